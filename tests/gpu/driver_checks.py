@@ -1,134 +1,30 @@
-"""Checks gpudibs against a real driver, nvidia-smi and CUDA. Usage: check.py BUILD_DIRECTORY
+"""gpudibs against nvidia-smi and CUDA."""
 
-It uses a pool of its own, which knows nothing of other leases, so run it on an idle host.
-"""
-
-import contextlib
-import json
 import os
 import re
-import select
 import signal
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any
 
-PROBE = [sys.executable, str(Path(__file__).with_name("cuda_probe.py"))]
-DEADLINE_SECONDS = 120
-MIB = 1 << 20
-
-Json = dict[str, Any]
-
-
-class Failed(Exception):
-    pass
-
-
-class Skipped(Exception):
-    pass
-
-
-def output_of(*command: str, **environment: str) -> str:
-    try:
-        done = subprocess.run(
-            command,
-            env=os.environ | environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=DEADLINE_SECONDS,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise Failed(str(error)) from error
-    if done.returncode != 0:
-        raise Failed(
-            f"{' '.join(command)}: exit {done.returncode}: {done.stderr.strip()}"
-        )
-    return done.stdout
-
-
-def json_of(*command: str, **environment: str) -> Json:
-    return json.loads(output_of(*command, **environment))
-
-
-def expect_equal(ours: object, theirs: object, what: str) -> None:
-    if ours != theirs:
-        raise Failed(f"{what}: gpudibs has {ours}, but NVIDIA has {theirs}")
-
-
-def wait_until(what: str, condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            raise Failed(f"timed out waiting for {what}")
-        time.sleep(0.1)
-
-
-@contextlib.contextmanager
-def running(*command: str, **environment: str) -> Iterator[subprocess.Popen[str]]:
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command,
-        env=os.environ | environment,
-        stdin=pipe,
-        stdout=pipe,
-        text=True,
-        start_new_session=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            # Not reaped yet, so the id is still its own.
-            os.killpg(process.pid, signal.SIGKILL)
-
-
-def report_of(probe: subprocess.Popen[str]) -> Json:
-    ready, _, _ = select.select([probe.stdout], [], [], DEADLINE_SECONDS)
-    line = probe.stdout.readline() if ready else ""
-    if not line:
-        raise Failed("the CUDA program did not get its memory")
-    return json.loads(line)
-
-
-def bare(uuids: list[str]) -> list[str]:
-    return [uuid[len("GPU-") :] for uuid in uuids]
-
-
-def gpus() -> list[Json]:
-    return json_of("gpudibs", "devices", "--json")["devices"]
-
-
-def status(**environment: str) -> Json:
-    return json_of("gpudibs", "status", "--json", **environment)
-
-
-def entry_for(gpu: Json, entries: list[Json]) -> Json:
-    return next(entry for entry in entries if entry["uuid"] == gpu["uuid"])
-
-
-def state_of(gpu: Json) -> str:
-    return entry_for(gpu, status()["devices"])["state"]
-
-
-def free_gpus() -> list[Json]:
-    free = {
-        device["uuid"] for device in status()["devices"] if device["state"] == "free"
-    }
-    return [gpu for gpu in gpus() if gpu["uuid"] in free and "mig" not in gpu]
-
-
-def idle_gpu(*, with_memory_figure: bool = False) -> Json:
-    wait_until("a free GPU that is not in MIG mode", free_gpus)
-    gpu = min(free_gpus(), key=lambda gpu: gpu.get("memory_used", 0))
-    if with_memory_figure and "memory_total" not in gpu:
-        raise Skipped("this GPU has no memory figure")
-    return gpu
+from host import (
+    MIB,
+    PROBE,
+    Failed,
+    bare,
+    entry_for,
+    expect_equal,
+    free_gpus,
+    gpus,
+    idle_gpu,
+    json_of,
+    output_of,
+    report_of,
+    running,
+    state_of,
+    status,
+    wait_until,
+)
 
 
 def list_matches_nvidia_smi() -> str:
@@ -242,8 +138,8 @@ def waiter_gets_the_memory_of_a_killed_holder() -> str:
 
 
 def forked_child_can_lease_and_use_cuda() -> str:
-    library = Path(sys.argv[1], "libgpudibs.so").resolve()
-    json_of(*PROBE, "fork", str(library), CUDA_VISIBLE_DEVICES=idle_gpu()["uuid"])
+    library = os.environ["GPUDIBS_LIBRARY"]
+    json_of(*PROBE, "fork", library, CUDA_VISIBLE_DEVICES=idle_gpu()["uuid"])
     return "parent, child, then parent again"
 
 
@@ -280,41 +176,3 @@ CHECKS = [
     forked_child_can_lease_and_use_cuda,
     waiter_gets_the_memory_of_a_killed_holder,
 ]
-
-
-def run_checks() -> int:
-    try:
-        if not free_gpus():
-            raise Failed("no GPU is free and out of MIG mode")
-    except Failed as error:
-        sys.exit(f"These checks need an idle NVIDIA GPU and its driver.\n{error}")
-    failures = 0
-    for check in CHECKS:
-        try:
-            verdict, detail = "ok", check()
-        except Skipped as why:
-            verdict, detail = "SKIPPED", why
-        except Failed as why:
-            verdict, detail = "FAILED", why
-            failures += 1
-        print(f"{verdict:8}{check.__name__.replace('_', ' ')}: {detail}", flush=True)
-    return failures
-
-
-def main() -> None:
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    for name in list(os.environ):
-        if name.startswith("GPUDIBS_") or name == "CUDA_VISIBLE_DEVICES":
-            del os.environ[name]
-    os.environ["PATH"] = (
-        f"{Path(sys.argv[1]).resolve()}{os.pathsep}{os.environ['PATH']}"
-    )
-    os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
-    with tempfile.TemporaryDirectory() as pool:
-        os.environ["GPUDIBS_DIR"] = pool
-        sys.exit(1 if run_checks() else 0)
-
-
-if __name__ == "__main__":
-    main()
