@@ -19,6 +19,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 LIBRARY = "libgpudibs.so"
 COMMAND = "gpudibs"
+SPARK_SCRIPT = "bindings/spark/gpudibs-spark-discover"
 
 
 class CargoHook(BuildHookInterface):
@@ -33,6 +34,7 @@ class CargoHook(BuildHookInterface):
         build_data["tag"] = "py3-none-" + system.replace("-", "_").replace(".", "_")
         build_data["pure_python"] = False
         build_data["shared_scripts"][built[COMMAND]] = COMMAND
+        build_data["shared_scripts"][SPARK_SCRIPT] = Path(SPARK_SCRIPT).name
         if version == "editable":
             beside_source = Path(__file__).with_name("gpudibs") / LIBRARY
             # Writing over it would crash the processes that have it loaded.

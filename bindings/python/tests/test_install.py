@@ -87,3 +87,4 @@ def test_pip_installs_the_library_and_the_command(source, tmp_path):
     env = {**os.environ, "PATH": f"{bin_dir}:/usr/bin:/bin"}
     assert run(bin_dir / "python", "-c", MAIN_JOB, cwd=tmp_path, env=env) == "0,1\n2\n"
     assert (bin_dir / "gpudibs").read_bytes().startswith(b"\x7fELF")
+    assert "discovery script" in run(bin_dir / "gpudibs-spark-discover", "--help")
