@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Event, EventKind};
-use crate::ledger::{Account, WHOLE};
+use crate::ledger::{Account, fraction};
 use crate::sys::users::Names;
 use crate::{LeaseId, StopCause};
 
@@ -79,7 +79,7 @@ impl Line {
             app: self.app,
             note: self.note,
             devices: self.devices,
-            gpus: self.charge as f64 / WHOLE as f64,
+            gpus: fraction(self.charge),
             held_ms: self.held_ms,
             cause: self.cause,
             preemptor: self.preemptor,

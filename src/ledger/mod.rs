@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use entry::{Attached, Entry, Hold, Process, Scope, Ticket};
 pub use id::LeaseId;
-pub(crate) use size::{Amount, Amounts, Booking, Kind, Need, PORTS, Share, WHOLE, millionths};
+pub(crate) use size::{
+    Amount, Amounts, Booking, Kind, Need, PORTS, Share, WHOLE, fraction, millionths,
+};
 pub use terms::StopCause;
 pub(crate) use terms::{Account, DEFAULT_QUEUE, Group, Placeholder, Stop, Terms};
 

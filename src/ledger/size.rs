@@ -12,6 +12,10 @@ use crate::{format_size, printable};
 
 /// One whole GPU, in the integer unit that fractions of one are counted in.
 pub(crate) const WHOLE: u64 = 1_000_000;
+
+pub(crate) fn fraction(millionths: u64) -> f64 {
+    millionths as f64 / WHOLE as f64
+}
 /// Ports are addresses like those of a named resource, under this name.
 pub(crate) const PORTS: &str = "ports";
 

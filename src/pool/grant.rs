@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Shared;
 use crate::config::Config;
 use crate::environment::Payload;
-use crate::ledger::{Amount, Booking, Entry, Ledger, WHOLE, millionths};
+use crate::ledger::{Amount, Booking, Entry, Ledger, fraction, millionths};
 use crate::policy::Sight;
 use crate::{Booked, LeaseId};
 
@@ -122,7 +122,7 @@ impl Grant {
                 .parts()
                 .filter_map(|(slot, bytes)| Some((slot, bytes?.saturating_sub(overhead.gpu_mem))))
         };
-        let fraction = shares()
+        let parts = shares()
             .filter_map(|(slot, bytes)| Some(millionths(bytes, ledger.devices[slot].memory?)));
         let Booked {
             ports, resources, ..
@@ -130,7 +130,7 @@ impl Grant {
         Self {
             // On unlike devices the least is given, which is safe on each.
             gpu_mem_bytes: shares().map(|(_, bytes)| bytes).min(),
-            gpu_mem_fraction: fraction.min().map(|least| least as f64 / WHOLE as f64),
+            gpu_mem_fraction: parts.min().map(fraction),
             millicpus: payload(Amount::Cpus),
             host_mem_bytes: payload(Amount::HostMem),
             disk_bytes: payload(Amount::Disk),

@@ -16,7 +16,7 @@ pub use records::{
 
 use crate::config::Config;
 use crate::inventory::{Device, Machine};
-use crate::ledger::{Entry, LeaseId, Ledger, Now, Slot, WHOLE};
+use crate::ledger::{Entry, LeaseId, Ledger, Now, Slot, fraction};
 use crate::policy::{Plan, Room};
 use crate::sys::clock;
 use crate::sys::users::Names;
@@ -128,7 +128,7 @@ impl<'a> Report<'a> {
             attempt: entry.attempt,
             within: entry.within,
             gpus: entry.gpus_asked(),
-            charged_gpus: self.ledger.charge(entry, entry.bookings()) as f64 / WHOLE as f64,
+            charged_gpus: fraction(self.ledger.charge(entry, entry.bookings())),
             idle: false,
             over_booking: false,
             devices: self.ledger.uuids(entry.booked_slots()),

@@ -8,7 +8,7 @@ use rustix::fs::OFlags;
 use super::Check;
 use crate::config::FILE_NAME;
 use crate::inventory::Machine;
-use crate::ledger::{Account, Entry, WHOLE};
+use crate::ledger::{Account, Entry, WHOLE, fraction};
 use crate::liveness;
 use crate::pool::Shared;
 use crate::pool::transaction::Transaction;
@@ -65,7 +65,7 @@ pub(super) fn config(pool: &Shared, machine: &Machine, check: &mut Check<'_>) {
     let usable = usable.count() as u64;
     let promised: u64 = config.queues.values().filter_map(|queue| queue.quota).sum();
     if !devices.is_empty() && promised > usable * WHOLE {
-        let promised = promised as f64 / WHOLE as f64;
+        let promised = fraction(promised);
         check.warning(
             &format!(
                 "the queues' quotas add up to {promised}, and the pool has {}",
