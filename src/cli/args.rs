@@ -1,17 +1,14 @@
 //! The grammar of the command line. Request flags come from the library's key table.
 
 use std::ffi::OsString;
-use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, ValueHint, value_parser};
-use gpudibs::{KEYS, Key, Options, Request, parse_duration};
-
-use crate::failure::Result;
+use gpudibs::{KEYS, Key, parse_duration};
 
 pub const REQUEST_HEADING: &str = "Request";
 
 /// Options of the pool, which every command takes.
-const POOL_OPTIONS: [(&str, &str, &str); 2] = [
+pub const POOL_OPTIONS: [(&str, &str, &str); 2] = [
     ("dir", "DIR", "The pool's state directory (or GPUDIBS_DIR)"),
     (
         "simulate",
@@ -20,33 +17,12 @@ const POOL_OPTIONS: [(&str, &str, &str); 2] = [
     ),
 ];
 
-/// A `run` that is in order is read with only the keys that it mentions, as building the whole
-/// grammar costs as much as a transaction. Help and errors come from the whole.
-pub fn parse(words: &[OsString]) -> clap::error::Result<ArgMatches> {
-    let quick = || {
-        let flags = words.iter().take_while(|word| *word != "--");
-        let flags: Vec<_> = flags.map(|word| word.to_string_lossy()).collect();
-        let is_mentioned = |key: &&Key| {
-            flags.iter().any(|flag| match flag.strip_prefix("--") {
-                Some(long) => long.starts_with(key.name),
-                None => key.short.is_some_and(|short| flag.contains(short)),
-            })
-        };
-        let run = running(requesting_with(
-            Command::new("run"),
-            KEYS.iter().filter(is_mentioned),
-        ));
-        top().subcommand(run).try_get_matches_from(words).ok()
+/// Each command's arguments are deferred, so that only the one in use is built.
+pub fn command() -> Command {
+    let subcommand = |name: &'static str, about: &'static str, arguments| {
+        Command::new(name).about(about).defer(arguments)
     };
-    let is_run = words.get(1).is_some_and(|word| word == "run");
-    is_run
-        .then(quick)
-        .flatten()
-        .map_or_else(|| command().try_get_matches_from(words), Ok)
-}
-
-fn top() -> Command {
-    Command::new("gpudibs")
+    let top = Command::new("gpudibs")
         .version(gpudibs::VERSION)
         .about("Lease the GPUs of a shared Linux host, with no daemon")
         .args(POOL_OPTIONS.map(|(name, value_name, help)| {
@@ -54,15 +30,8 @@ fn top() -> Command {
                 .global(true)
                 .help_heading("Pool")
         }))
-        .args(status_flags())
-}
-
-/// Each command's arguments are deferred, so that only the one in use is built.
-pub fn command() -> Command {
-    let subcommand = |name: &'static str, about: &'static str, arguments| {
-        Command::new(name).about(about).defer(arguments)
-    };
-    top().subcommands([
+        .args(status_flags());
+    top.subcommands([
         subcommand("run", "Run a command on leased GPUs", run as fn(_) -> _),
         subcommand("acquire", "Hold GPUs for a shell or for a time", acquire),
         subcommand("release", "End leases", release),
@@ -136,36 +105,33 @@ fn completions(completions: Command) -> Command {
 }
 
 fn run(run: Command) -> Command {
-    running(requesting(run))
-}
-
-fn running(run: Command) -> Command {
-    run.arg(
-        valued(
-            "survivors",
-            "WHAT",
-            "What becomes of processes that outlive the command",
+    requesting(run)
+        .arg(
+            valued(
+                "survivors",
+                "WHAT",
+                "What becomes of processes that outlive the command",
+            )
+            .value_parser(["keep", "kill"])
+            .default_value("keep"),
         )
-        .value_parser(["keep", "kill"])
-        .default_value("keep"),
-    )
-    .arg(flag("bind-cpus", "Run on the CPUs nearest to the GPUs"))
-    .arg(
-        Arg::new("command")
-            .value_name("COMMAND")
-            .help("The command and its arguments, after --")
-            .required(true)
-            .num_args(1..)
-            .trailing_var_arg(true)
-            .value_hint(ValueHint::CommandWithArguments)
-            .value_parser(value_parser!(OsString)),
-    )
-    .after_help(
-        "The exit status is the command's, or: 2 bad usage or value, 75 busy or timed out,\n\
+        .arg(flag("bind-cpus", "Run on the CPUs nearest to the GPUs"))
+        .arg(
+            Arg::new("command")
+                .value_name("COMMAND")
+                .help("The command and its arguments, after --")
+                .required(true)
+                .num_args(1..)
+                .trailing_var_arg(true)
+                .value_hint(ValueHint::CommandWithArguments)
+                .value_parser(value_parser!(OsString)),
+        )
+        .after_help(
+            "The exit status is the command's, or: 2 bad usage or value, 75 busy or timed out,\n\
              125 any other failure, 126 not executable, 127 not found.\n\
              An evicted command gets TERM, and KILL after its grace. With --requeue it then\n\
              runs again, unless it exited with 0.",
-    )
+        )
 }
 
 fn acquire(acquire: Command) -> Command {
@@ -231,12 +197,8 @@ fn spark(spark: Command) -> Command {
 
 /// What `run` and `acquire` share.
 fn requesting(command: Command) -> Command {
-    requesting_with(command, KEYS.iter())
-}
-
-fn requesting_with<'a>(command: Command, keys: impl Iterator<Item = &'a Key>) -> Command {
     command
-        .args(keys.map(request_key))
+        .args(KEYS.iter().map(request_key))
         .arg(duration("timeout", "Give up after waiting this long"))
         .arg(flag("no-wait", "Give up at once if the GPUs are busy").conflicts_with("timeout"))
         .arg(flag("quiet", "Print nothing on stderr but errors").short('q'))
@@ -270,41 +232,6 @@ fn duration(name: &'static str, help: &'static str) -> Arg {
     valued(name, "DURATION", help).value_parser(parse_duration)
 }
 
-pub fn options(matches: &ArgMatches) -> Result<Options> {
-    let mut options = Options::new();
-    for (name, ..) in POOL_OPTIONS {
-        if let Some(value) = matches.get_one::<String>(name) {
-            options.set(name, value)?;
-        }
-    }
-    Ok(options)
-}
-
-/// Whether the key was given or has a default. It may not be in the grammar at all.
-pub fn has(matches: &ArgMatches, key: &str) -> bool {
-    matches.try_contains_id(key).unwrap_or(false)
-}
-
-pub fn request(matches: &ArgMatches) -> Result<Request> {
-    let mut request = Request::new();
-    for key in KEYS.iter().filter(|key| has(matches, key.name)) {
-        if key.value_name.is_some() {
-            for value in matches.get_many::<String>(key.name).unwrap_or_default() {
-                request.set(key.name, value)?;
-            }
-        } else if matches.get_flag(key.name) {
-            request.set(key.name, "true")?;
-        }
-    }
-    Ok(request)
-}
-
-/// How long to wait; `None` is for ever.
-pub fn timeout(matches: &ArgMatches) -> Option<Duration> {
-    let no_wait = matches.get_flag("no-wait").then_some(Duration::ZERO);
-    no_wait.or(matches.get_one("timeout").copied())
-}
-
 /// The value of an option that has a default.
 pub fn choice<'a>(matches: &'a ArgMatches, name: &str) -> &'a str {
     matches.get_one::<String>(name).map_or("", String::as_str)
@@ -336,29 +263,6 @@ mod tests {
     #[test]
     fn no_key_clashes_with_another_flag() {
         command().debug_assert();
-    }
-
-    #[test]
-    fn run_is_read_alike_with_and_without_the_whole_grammar() {
-        let asked = |matches: ArgMatches| {
-            let run = matches.subcommand_matches("run").unwrap();
-            let command: Vec<_> = run.get_raw("command").unwrap().collect();
-            format!("{:?} {command:?}", request(run).unwrap())
-        };
-        for line in [
-            "gpudibs run -- true --gpus 3",
-            "gpudibs run -qg2 --priority -1 --requeue -- true",
-            "gpudibs run --gpu-mem=20G --note --gpus -- true",
-            "gpudibs run --resource a=1 --resource b=2 python -g --name x",
-        ] {
-            let words: Vec<_> = line.split(' ').map(OsString::from).collect();
-            let whole = command().try_get_matches_from(&words);
-            assert_eq!(
-                parse(&words).map(asked).ok(),
-                whole.map(asked).ok(),
-                "{line}"
-            );
-        }
     }
 
     #[test]

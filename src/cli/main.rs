@@ -13,6 +13,7 @@ mod drain;
 mod failure;
 #[cfg(test)]
 mod generated;
+mod given;
 mod history;
 mod output;
 mod progress;
@@ -33,9 +34,13 @@ use std::ffi::OsString;
 use clap::ArgMatches;
 
 use crate::failure::{Exit, Failure, Result};
+use crate::given::Given;
 
 fn gpudibs(words: &[OsString]) -> Exit {
-    let exit = match args::parse(words) {
+    if let Some(given) = Given::of_plain_run(words) {
+        return run::run(&given).unwrap_or_else(Failure::report);
+    }
+    let exit = match args::command().try_get_matches_from(words) {
         Ok(matches) => dispatch(&matches).unwrap_or_else(Failure::report),
         Err(usage) => {
             let _ = usage.print();
@@ -50,7 +55,8 @@ fn gpudibs(words: &[OsString]) -> Exit {
 
 fn dispatch(top: &ArgMatches) -> Result<Exit> {
     let (name, matches) = top.subcommand().unwrap_or(("status", top));
-    let options = args::options(matches)?;
+    let given = Given::of(matches);
+    let options = given.pool_options()?;
     let is_set = |flag| top.get_flag(flag) || matches.get_flag(flag);
     for (flag, _) in args::STATUS_FLAGS {
         let takes_json = matches!(name, "devices" | "history" | "doctor");
@@ -67,7 +73,7 @@ fn dispatch(top: &ArgMatches) -> Result<Exit> {
         "completions" => completions::show(matches),
         "drain" => drain::drain(&options, matches),
         "undrain" => drain::undrain(&options, matches),
-        "run" => run::run(options, matches),
+        "run" => run::run(&given),
         "acquire" => acquire::acquire(options, matches),
         "release" => release::release(&options, matches),
         "evict" => steer::evict(&options, matches),

@@ -4,13 +4,10 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clap::ArgMatches;
-use gpudibs::{
-    ErrorKind, Grant, Lease, LeaseStatus, Pool, Request, format_duration, parse_duration,
-};
+use gpudibs::{ErrorKind, Grant, Lease, LeaseStatus, Pool, Request, format_duration};
 
-use crate::args;
 use crate::failure::{Failure, Result};
+use crate::given::Given;
 use crate::output::{say, warn};
 use crate::progress::{Progress, why};
 use crate::sys::descriptors::{pool_fd, wait_readable};
@@ -19,7 +16,7 @@ use crate::watchdog::despite_a_hung_driver;
 
 /// A request, and how to wait for it.
 pub struct Wish {
-    request: Request,
+    pub request: Request,
     timeout: Option<Duration>,
     pub quiet: bool,
     pub is_named: bool,
@@ -31,35 +28,26 @@ pub struct Wish {
 pub type Lifelines<'a> = [Option<BorrowedFd<'a>>; 2];
 
 impl Wish {
-    pub fn new(matches: &ArgMatches) -> Result<Self> {
-        let window = matches
-            .try_get_one::<String>("restart-window")
-            .ok()
-            .flatten();
-        let window = window.and_then(|text| parse_duration(text).ok());
+    pub fn new(given: &Given) -> Result<Self> {
+        let window = given.duration("restart-window");
         Ok(Self {
-            request: args::request(matches)?,
-            timeout: args::timeout(matches),
-            quiet: matches.get_flag("quiet"),
-            is_named: args::has(matches, "name"),
+            request: given.request()?,
+            timeout: given.timeout(),
+            quiet: given.has("quiet"),
+            is_named: given.has("name"),
             awaits_restart: window.is_some_and(|window| !window.is_zero()),
         })
     }
 
     /// Any failure, a fatal signal included, drops the lease and so withdraws the request.
+    /// A signal that comes with the grant is left to the caller, whose processes may keep the lease.
     pub fn obtain(
         &self,
         pool: &Pool,
         signals: &Signals,
         lifelines: Lifelines,
-        once_submitted: impl FnOnce(&Lease) -> Result<()>,
     ) -> Result<(Lease, Arc<Grant>)> {
-        despite_a_hung_driver(
-            pool,
-            signals,
-            || (),
-            || self.ask(pool, signals, lifelines, once_submitted),
-        )
+        despite_a_hung_driver(pool, signals, || (), || self.ask(pool, signals, lifelines))
     }
 
     /// Queues a stopped lease for its next attempt, and waits with no timeout. `None` if the lease
@@ -113,7 +101,6 @@ impl Wish {
         pool: &Pool,
         signals: &Signals,
         lifelines: Lifelines,
-        once_submitted: impl FnOnce(&Lease) -> Result<()>,
     ) -> Result<(Lease, Arc<Grant>)> {
         let submitted = match self.timeout {
             Some(Duration::ZERO) => pool.acquire(&self.request, self.timeout),
@@ -122,11 +109,11 @@ impl Wish {
         if !self.quiet {
             warn(&pool.config_warnings());
         }
-        if let Some(signal) = signals.next_fatal() {
+        let is_granted = submitted.as_ref().is_ok_and(|it| it.grant().is_some());
+        if !is_granted && let Some(signal) = signals.next_fatal() {
             return Err(Failure::interrupted(signal));
         }
         let lease = submitted?;
-        once_submitted(&lease)?;
         let grant = self.wait(pool, &lease, signals, lifelines, self.timeout)?;
         if let (Some(outer), false) = (grant.within, self.quiet) {
             say(format_args!("lease {} is within {outer}", lease.id()));

@@ -32,11 +32,19 @@ pub(super) fn identify(pids: &[u32], has_descriptor: bool) -> Result<Vec<Attache
     Ok(found)
 }
 
-pub(super) fn attach(pool: &Shared, id: LeaseId, pids: &[u32]) -> Result<()> {
-    record(pool, id, identify(pids, false)?)
+pub(super) fn check_count(attached: &[Attached]) -> Result<()> {
+    if attached.len() <= limits::ATTACHED {
+        return Ok(());
+    }
+    let message = format!(
+        "a lease cannot have more than {} processes attached",
+        limits::ATTACHED
+    );
+    Err(Error::new(ErrorKind::Limit, message))
 }
 
-pub(super) fn record(pool: &Shared, id: LeaseId, newcomers: Vec<Attached>) -> Result<()> {
+pub(super) fn attach(pool: &Shared, id: LeaseId, pids: &[u32]) -> Result<()> {
+    let newcomers = identify(pids, false)?;
     let mut transaction = Transaction::open(pool, true)?;
     transaction.reap_around(id);
     let entry = transaction.entry(id)?.clone();
@@ -50,18 +58,11 @@ pub(super) fn record(pool: &Shared, id: LeaseId, newcomers: Vec<Attached>) -> Re
     attached.retain(|one| !liveness::attached(dir, &entry, hold, one).is_dead());
     for mut newcomer in newcomers {
         if attached.iter().all(|one| one.process != newcomer.process) {
-            newcomer.has_descriptor =
-                newcomer.has_descriptor || has_descriptor(newcomer.process.pid);
+            newcomer.has_descriptor = has_descriptor(newcomer.process.pid);
             attached.push(newcomer);
         }
     }
-    if attached.len() > limits::ATTACHED {
-        let message = format!(
-            "lease {id} cannot have more than {} processes attached",
-            limits::ATTACHED
-        );
-        return Err(Error::new(ErrorKind::Limit, message));
-    }
+    check_count(&attached)?;
     transaction.entry(id)?.hold = Some(Hold {
         attached,
         deserted_at: None,

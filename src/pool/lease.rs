@@ -116,19 +116,6 @@ impl Lease {
         attach::attach(&self.own()?.pool, self.id(), pids)
     }
 
-    /// For the command line: `attach`, for processes that will be sent the keep descriptor before they
-    /// use the devices. A waiting request records them with its grant, which spares a transaction.
-    #[doc(hidden)]
-    pub fn enlist(&self, pids: &[u32]) -> Result<()> {
-        let (handle, enlisted) = (self.own()?, attach::identify(pids, true)?);
-        let mut state = handle.state();
-        if state.phase != Phase::Waiting {
-            return attach::record(&handle.pool, self.id(), enlisted);
-        }
-        state.enlisted = enlisted;
-        Ok(())
-    }
-
     /// Keeps the lease for this long from now even with no process left, unless it is released.
     pub fn hold_for(&self, duration: Duration) -> Result<()> {
         let mut transaction = Transaction::begin(&self.own()?.pool)?;
@@ -245,13 +232,14 @@ impl Handle {
         pool: Arc<Shared>,
         (id, tenure): Title,
         request: Request,
+        enlisted: Vec<Attached>,
         doorbell: Arc<Source>,
     ) -> Arc<Self> {
         let state = State {
             phase: Phase::Waiting,
             doorbell: Some(doorbell),
             vigil: Vigil::default(),
-            enlisted: Vec::new(),
+            enlisted,
         };
         Arc::new(Self {
             id,

@@ -100,8 +100,8 @@ impl Pool {
         Ok(reactor.take_news())
     }
 
-    /// For the command line: does in idle time what would slow a forked process's first transaction.
-    #[doc(hidden)]
+    /// Does in idle time some of what would slow this process's next call, such as a forked
+    /// child's first. It takes no lock, asks the driver nothing and changes nothing.
     pub fn warm_up(&self) {
         self.0.owner();
         *lock(&self.0.local().committed) = Committed::peek(&self.0.location);

@@ -101,7 +101,7 @@ impl Shared {
             requester: self.owner().0,
             ..Sight::default()
         };
-        if request.any_need(|need| need.share.is_some()) {
+        if request.may_need(|need| need.share.is_some()) {
             let devices = sight.machine.list();
             let pids = devices
                 .iter()
@@ -112,10 +112,11 @@ impl Shared {
                 .filter(|(_, line)| !line.is_empty())
                 .collect();
         }
-        if request.any_need(|need| !need.amounts.is_empty()) {
+        if request.may_need(|need| !need.amounts.is_empty()) {
             sight.capacity = host::capacity(self.location.path());
         }
-        if request.any_need(|need| need.counts.contains_key(PORTS)) {
+        // This takes milliseconds, so a member waits until it knows that its group has ports.
+        if request.names(|need| need.counts.contains_key(PORTS)) {
             sight.listening = host::listening_ports();
         }
         Ok(sight)

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Shared;
 use super::lease::{Handle, Lease};
 use super::transaction::Transaction;
-use crate::ledger::Entry;
+use super::{Shared, attach};
+use crate::ledger::{Attached, Entry, PORTS};
 use crate::policy::{self, Applicant, Context, Plan, Sight};
 use crate::report::Report;
 use crate::sys::fork::PrivateFd;
@@ -20,6 +20,8 @@ pub(super) enum Patience {
 
 pub(super) fn submit(pool: &Arc<Shared>, request: &Request, patience: Patience) -> Result<Lease> {
     let sight = pool.sight(request)?;
+    let enlisted = attach::identify(&request.enlisted, true)?;
+    attach::check_count(&enlisted)?;
     let entry = newcomer(pool);
     let context = Context {
         lease: pool.environment.lease,
@@ -42,6 +44,15 @@ pub(super) fn submit(pool: &Arc<Shared>, request: &Request, patience: Patience) 
         config: &config,
     };
     let id = policy::admit(&mut transaction.ledger, &applicant, entry, context, now)?;
+    if let Some(&ports) = transaction.entry(id)?.need.counts.get(PORTS)
+        && !request.need.counts.contains_key(PORTS)
+    {
+        // They come from its group, so the sight lacks the listeners.
+        drop(transaction);
+        let mut request = request.clone();
+        request.need.counts.insert(PORTS.to_owned(), ports);
+        return submit(pool, &request, patience);
+    }
     let plan = transaction.schedule(Some(id));
     if patience == Patience::NowOrNever && plan.queue.contains(&id) {
         let refused = transaction.ledger.clone();
@@ -52,7 +63,7 @@ pub(super) fn submit(pool: &Arc<Shared>, request: &Request, patience: Patience) 
             Report::new(&refused, &plan, Ok(&config), now, Some(&sight.machine)).busy(id, None),
         );
     }
-    own(pool, transaction, plan, id, request, &sight)
+    own(pool, transaction, plan, id, request, enlisted, &sight)
 }
 
 pub(super) fn adopt(pool: &Arc<Shared>, lease: &str) -> Result<Lease> {
@@ -63,7 +74,15 @@ pub(super) fn adopt(pool: &Arc<Shared>, lease: &str) -> Result<Lease> {
     transaction.adds = true;
     let id = policy::adopt(&mut transaction.ledger, lease, entry, &sight)?;
     let plan = transaction.schedule(None);
-    own(pool, transaction, plan, id, &Request::new(), &sight)
+    own(
+        pool,
+        transaction,
+        plan,
+        id,
+        &Request::new(),
+        Vec::new(),
+        &sight,
+    )
 }
 
 /// An entry that says only who is asking.
@@ -85,13 +104,14 @@ fn own(
     plan: Plan,
     id: LeaseId,
     request: &Request,
+    enlisted: Vec<Attached>,
     sight: &Sight,
 ) -> Result<Lease> {
     let reactor = pool.reactor()?;
     let doorbell = PrivateFd::new(transaction.hold_fifo((id, None))?, transaction.dir().gate());
     let doorbell = reactor.register(id, Box::new(doorbell))?;
     let title = (id, transaction.entry(id)?.tenure);
-    let lease = Handle::new(Arc::clone(pool), title, request.clone(), doorbell);
+    let lease = Handle::new(Arc::clone(pool), title, request.clone(), enlisted, doorbell);
     lease.conclude(&mut lease.state(), transaction, plan, Some(sight))?;
     reactor.enrol(&lease);
     Ok(Lease(lease))

@@ -34,6 +34,7 @@ pub struct Request {
     pub(crate) terms: Terms,
     pub(crate) note: Option<String>,
     pub(crate) export_uuids: bool,
+    pub(crate) enlisted: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,11 +81,22 @@ impl Request {
         }
     }
 
-    /// Whether it might need such a thing. A member may, through its group.
-    pub(crate) fn any_need(&self, test: impl Fn(&Need) -> bool) -> bool {
-        self.group.is_some()
-            || test(&self.need)
-            || self.gang.iter().any(|group| test(&group.request.need))
+    /// Has running processes [attached](crate::Lease::attach) by the first grant itself, which spares
+    /// a transaction. Send them the [keep descriptor](crate::Lease::keep_fd) before they use the
+    /// devices: other PID namespaces judge them by it.
+    pub fn enlist(&mut self, pids: &[u32]) -> &mut Self {
+        self.enlisted = pids.to_vec();
+        self
+    }
+
+    /// Whether it names such a thing, for itself or for its gang.
+    pub(crate) fn names(&self, test: impl Fn(&Need) -> bool) -> bool {
+        test(&self.need) || self.gang.iter().any(|group| test(&group.request.need))
+    }
+
+    /// The same, or it is a member, which may need one through its group.
+    pub(crate) fn may_need(&self, test: impl Fn(&Need) -> bool) -> bool {
+        self.group.is_some() || self.names(test)
     }
 
     /// Refuses keys that make no sense together, or without another.

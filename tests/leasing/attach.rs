@@ -170,3 +170,44 @@ fn lease_that_is_held_for_a_time_outlasts_its_detach() {
     pool.run(&format!("release {id}")).succeeds();
     assert!(pool.status().leases().is_empty());
 }
+
+#[test]
+fn enlisted_process_is_attached_by_a_grant_that_is_immediate_or_awaited() {
+    for is_awaited in [false, true] {
+        let pool = TestPool::new();
+        let holder = is_awaited.then(|| pool.holder("-g 8"));
+        let mut worker = pool.command("cat").start();
+        let library = open(&pool);
+        let lease = library.submit(request(&[]).enlist(&[worker.pid()]));
+        let lease = lease.unwrap();
+        assert_eq!(lease.grant().is_none(), is_awaited);
+        drop(holder);
+        assert!(lease.wait(Some(DEADLINE)).unwrap());
+        lease.release().unwrap();
+
+        let status = pool.status();
+        let orphan = status.lease(&lease.id().to_string()).unwrap();
+        assert_eq!(orphan["survivors"][0]["pid"], worker.pid());
+        worker.finish().succeeds();
+        pool.wait_empty();
+    }
+}
+
+#[test]
+fn enlisting_a_process_that_is_gone_is_an_error_and_queues_nothing() {
+    let pool = TestPool::new();
+    let refusal = open(&pool).submit(request(&[]).enlist(&[5_000_000]));
+    assert_eq!(refusal.unwrap_err().kind(), ErrorKind::NotFound);
+    assert!(pool.status().leases().is_empty());
+}
+
+#[test]
+fn call_after_a_warm_up_sees_what_has_changed_since() {
+    let pool = TestPool::new();
+    pool.run("run -- true").succeeds();
+    let library = open(&pool);
+    library.warm_up();
+    let _holder = pool.holder("-g 8");
+    let refusal = library.acquire(&request(&[]), Some(Duration::ZERO));
+    assert_eq!(refusal.unwrap_err().kind(), ErrorKind::Busy);
+}

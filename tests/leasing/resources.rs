@@ -132,6 +132,21 @@ fn port_with_a_listener_is_skipped_until_it_closes() {
 }
 
 #[test]
+fn member_with_no_placeholder_left_skips_a_port_with_a_listener() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let last = port.saturating_add(50);
+    let pool = with_config(&format!("[capacity]\nports = '{port}-{last}'"));
+    let _launcher = pool.holder("--app etl --gang worker:members=1,gpus=1,ports=1");
+    let members = [(); 2].map(|()| pool.holder("--app etl --group worker"));
+    let [seated, extra] = members
+        .each_ref()
+        .map(|job| job.env("GPUDIBS_PORTS").unwrap());
+    assert_ne!(extra, seated);
+    assert_ne!(extra, port.to_string());
+}
+
+#[test]
 fn several_kinds_are_granted_together_or_not_at_all() {
     let pool = with_config("[resources]\nfpga = ['f1', 'f2', 'f3']\nnic = ['n1']");
     refusal(&pool, "--resource fpga=4", FAILED).says("has only 3");

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::format::Format;
 use super::term::Term;
 use crate::channel::Channel;
-use crate::failure::{Exit, FAILED, Result};
+use crate::failure::{Exit, FAILED, Failure, Result};
 use crate::sys::descriptors::{pool_fd, wait_readable};
 use crate::sys::process;
 use crate::sys::signals::Signals;
@@ -67,9 +67,10 @@ impl Keeper {
     fn obtain(&self) -> Result<(Pool, Lease, String)> {
         let pool = Pool::open_with(&self.options)?;
         let lifelines = [Some(self.parent.as_fd()), self.term.fd()];
-        let (lease, grant) = self
-            .wish
-            .obtain(&pool, &self.signals, lifelines, |_| Ok(()))?;
+        let (lease, grant) = self.wish.obtain(&pool, &self.signals, lifelines)?;
+        if let Some(signal) = self.signals.next_fatal() {
+            return Err(Failure::interrupted(signal));
+        }
         let text = self.format.render(lease.id(), &grant)?;
         if let Term::For(time) = self.term {
             lease.hold_for(time)?;

@@ -19,6 +19,7 @@ use self::term::Term;
 use crate::args;
 use crate::channel::{self, Channel};
 use crate::failure::{Exit, Failure, Result};
+use crate::given::Given;
 use crate::output::print;
 use crate::sys::descriptors::wait_readable;
 use crate::sys::process;
@@ -31,7 +32,7 @@ pub fn acquire(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
             "--requeue: `acquire` has no command to run again; use `gpudibs run --requeue`",
         ));
     }
-    let wish = Wish::new(matches)?;
+    let wish = Wish::new(&Given::of(matches))?;
     let term = Term::new(matches)?;
     if let Term::Owner(owner) = &term {
         options.set("owner", &owner.pid.to_string())?;

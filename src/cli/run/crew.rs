@@ -4,8 +4,6 @@
 use std::os::fd::AsFd;
 use std::time::Instant;
 
-use gpudibs::Lease;
-
 use super::descendants;
 use super::keeper::{Brief, Order, Report};
 use crate::channel::{self, Channel};
@@ -19,7 +17,6 @@ pub struct Crew {
     pub channel: Channel<Order, Report>,
     /// Children that this process had before.
     pub strangers: Vec<u32>,
-    /// Known from `enlist` on.
     pub command: u32,
     pub has_started: bool,
 }
@@ -33,23 +30,26 @@ impl Crew {
             drop(channel);
             process::end_after(|| brief.keep(to_run))
         };
-        Ok(Self {
+        drop(to_run);
+        let mut crew = Self {
             keeper,
             channel,
             strangers,
             command: 0,
             has_started: false,
-        })
-    }
-
-    /// Makes both keep the lease from its grant on.
-    pub fn enlist(&mut self, lease: &Lease) -> Result<()> {
-        self.command = match self.channel.receive() {
+        };
+        // While the keeper gets ready.
+        brief.pool.warm_up();
+        crew.command = match crew.channel.receive() {
             Some(Report::Ready(pid)) => pid,
             Some(Report::Failed(failure)) => return Err(failure),
             _ => return Err(Self::lost()),
         };
-        Ok(lease.enlist(&[self.keeper, self.command])?)
+        Ok(crew)
+    }
+
+    pub fn pids(&self) -> [u32; 2] {
+        [self.keeper, self.command]
     }
 
     /// Whether someone killed one of them during the wait.

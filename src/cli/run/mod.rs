@@ -16,46 +16,42 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use clap::ArgMatches;
-use gpudibs::{Grant, Lease, Options, Pool};
+use gpudibs::{Grant, Lease, Pool};
 
 use self::attempt::{Attempt, Ending};
 use self::crew::Crew;
 use self::job::Survivors;
 use self::keeper::Brief;
 use self::lookout::{Lookout, Stop};
-use crate::args;
 use crate::failure::{Exit, Failure, Result};
+use crate::given::Given;
 use crate::output::say;
 use crate::sys::signals::Signals;
 use crate::waiting::Wish;
 
-pub fn run(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
-    let command: Vec<OsString> = matches
-        .get_many("command")
-        .unwrap_or_default()
-        .cloned()
-        .collect();
-    let survivors = match args::choice(matches, "survivors") {
-        "kill" => Survivors::Kill,
+pub fn run(given: &Given) -> Result<Exit> {
+    let mut options = given.pool_options()?;
+    let survivors = match given.value("survivors") {
+        Some("kill") => Survivors::Kill,
         _ => Survivors::Keep,
     };
-    let wish = Wish::new(matches)?;
-    options.set("command", &program_name(&command))?;
+    let mut wish = Wish::new(given)?;
+    options.set("command", &program_name(&given.command))?;
 
     let signals = Signals::block()?;
     let pool = Pool::open_with(&options)?;
     let brief = Brief {
         pool: &pool,
         is_named: wish.is_named,
-        command: &command,
+        command: &given.command,
         survivors,
         signals: &signals,
     };
-    let mut crew = Crew::hire(brief)?;
-    let obtained = wish.obtain(&pool, &signals, [None, None], |lease| crew.enlist(lease));
+    let crew = Crew::hire(brief)?;
+    wish.request.enlist(&crew.pids());
+    let obtained = wish.obtain(&pool, &signals, [None, None]);
     let outcome = obtained.and_then(|(lease, grant)| {
-        let binds_cpus = matches.get_flag("bind-cpus");
+        let binds_cpus = given.has("bind-cpus");
         Supervisor {
             lease,
             brief,
@@ -139,8 +135,10 @@ impl Supervisor<'_> {
     /// Runs the command once, under a keeper of its own, unless the lease is stopping already.
     fn launch(&self, attempt: &mut Attempt, grant: &Grant, crew: Option<Crew>) -> Result<Ending> {
         let fresh = || -> Result<Crew> {
-            let mut crew = Crew::hire(self.brief)?;
-            crew.enlist(&self.lease).map(|()| crew)
+            // Being forked after the grant, they have the keep descriptor.
+            let crew = Crew::hire(self.brief)?;
+            self.lease.attach(&crew.pids())?;
+            Ok(crew)
         };
         let crew = crew.map_or_else(fresh, Ok)?;
         if let Some(stop) = attempt.lookout.look(&self.lease) {

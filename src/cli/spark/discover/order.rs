@@ -9,8 +9,8 @@ use gpudibs::{
 
 use super::jvm::Jvm;
 use super::launch::{Conf, Launch};
-use crate::args;
 use crate::failure::{Failure, Result};
+use crate::given::Given;
 use crate::output::say;
 use crate::spark::{GPU, note};
 
@@ -80,7 +80,7 @@ impl Order {
             let set = order.set(key, value);
             set.map_err(|error| Failure::usage(format!("{PREFIX}{key}: {error}")))?;
         }
-        order.timeout = args::timeout(matches).unwrap_or(order.timeout);
+        order.timeout = Given::of(matches).timeout().unwrap_or(order.timeout);
         Ok(order)
     }
 
