@@ -25,11 +25,16 @@ test-rust: $(VENV)/ready jar-debug
 # Needs an idle NVIDIA GPU, so it is no part of `test`.
 .PHONY: test-gpu
 test-gpu: build
-	$(PYTHON) tests/gpu/check.py target/release
+	$(PYTHON) tests/gpu target/release
 
 # BENCH="run memory" picks some of the benchmarks.
 bench: build $(VENV)/ready
 	$(VENV)/bin/python benches $(BENCH)
+
+# Refreshes the order in which the command's functions are linked.
+.PHONY: hot-code
+hot-code: build
+	$(PYTHON) benches/hot_code.py
 
 lint: lint-rust lint-c
 
