@@ -143,7 +143,7 @@ fn assert_no_double_grant(ledger: &Ledger, newcomer: &Entry) {
 }
 
 fn store_and_load(body: &[u8]) -> Option<Ledger> {
-    let file = document::encode(u64::MAX, body);
+    let (_, file) = document::encode(u64::MAX, body);
     let header = Header::parse(&file).expect("a header that was just written");
     assert_eq!(header.body(&file), Some(body));
     document::decode(body)

@@ -10,8 +10,10 @@ use std::sync::Arc;
 
 use rustix::fs::OFlags;
 
+use super::committed::WORTH_KEEPING;
 use super::document::{self, FORMAT, HEADER_BYTES, Header};
-use super::{Dir, Location};
+use super::encoder::Encoder;
+use super::{Committed, Dir};
 use crate::ledger::Ledger;
 use crate::{Error, ErrorKind, Result, format_size, limits};
 
@@ -20,8 +22,6 @@ pub(crate) const MIRROR: &str = "allocations.mirror.json";
 const BLOCK: usize = 4096;
 /// Room for what a release may add to each lease, so that it works on a full disk.
 const SPARE_PER_LEASE: usize = 96;
-/// A larger ledger has many processes, each of which would keep a copy and seldom find it current.
-const WORTH_KEEPING: usize = 64 << 10;
 
 struct Copy {
     name: &'static str,
@@ -60,8 +60,19 @@ impl Copy {
         Ok(())
     }
 
+    /// The ledger as it is remembered, if this copy still has it.
+    fn recall(&mut self, dir: &Dir<'_>, last: Committed) -> Result<Option<(Header, Ledger)>> {
+        self.read_to(dir, last.document.len())?;
+        if !self.bytes.starts_with(&last.document) {
+            return Ok(None);
+        }
+        let ledger = Arc::unwrap_or_clone(last.ledger);
+        debug_assert_eq!(self.load(dir)?, Some((last.header, ledger.clone())));
+        Ok(Some((last.header, ledger)))
+    }
+
     /// The ledger, if this copy is whole.
-    fn load(&mut self, dir: &Dir<'_>, last: Option<Committed>) -> Result<Option<(Header, Ledger)>> {
+    fn load(&mut self, dir: &Dir<'_>) -> Result<Option<(Header, Ledger)>> {
         let Some(header) = Header::parse(&self.bytes) else {
             self.read_to(dir, usize::MAX)?;
             return match document::later_format(&self.bytes) {
@@ -70,13 +81,7 @@ impl Copy {
             };
         };
         self.read_to(dir, header.size())?;
-        let ledger = header.body(&self.bytes).and_then(|body| match last {
-            Some(last) if last.body == body => {
-                debug_assert_eq!(document::decode(body).as_ref(), Some(&*last.ledger));
-                Some(Arc::unwrap_or_clone(last.ledger))
-            }
-            _ => document::decode(body),
-        });
+        let ledger = header.body(&self.bytes).and_then(document::decode);
         Ok(ledger.map(|ledger| (header, ledger)))
     }
 
@@ -117,26 +122,6 @@ impl Copy {
     }
 }
 
-/// What a process last wrote or saw, which it need not parse if it finds the same bytes again.
-pub(crate) struct Committed {
-    body: Vec<u8>,
-    ledger: Arc<Ledger>,
-}
-
-impl Committed {
-    /// Reads without the lock, which is safe as a transaction compares the bytes again.
-    pub fn peek(location: &Location) -> Option<Self> {
-        let bytes = location
-            .open()
-            .ok()?
-            .read_file(MAIN, WORTH_KEEPING as u64)
-            .ok()??;
-        let body = Header::parse(&bytes)?.body(&bytes)?.to_vec();
-        let ledger = Arc::new(document::decode(&body)?);
-        Some(Self { body, ledger })
-    }
-}
-
 /// What the two files held.
 pub(crate) enum Reading {
     Whole(Ledger),
@@ -152,10 +137,15 @@ pub(crate) struct LedgerFiles {
     header: Option<Header>,
     main_is_behind: bool,
     in_step: bool,
+    encoder: Option<Encoder>,
 }
 
 impl LedgerFiles {
-    pub fn open(dir: &Dir<'_>, writable: bool, last: Option<Committed>) -> Result<(Self, Reading)> {
+    pub fn open(
+        dir: &Dir<'_>,
+        writable: bool,
+        mut last: Option<Committed>,
+    ) -> Result<(Self, Reading)> {
         let access = if writable {
             OFlags::RDWR
         } else {
@@ -163,11 +153,14 @@ impl LedgerFiles {
         };
         let mut main = Copy::open(dir, MAIN, access, 2 * BLOCK)?;
         let mut mirror = Copy::open(dir, MIRROR, access, HEADER_BYTES)?;
-        let mut winner = main.load(dir, last)?;
+        let encoder = last.as_mut().and_then(|last| last.encoder.take());
+        let recalled = last.map_or(Ok(None), |last| main.recall(dir, last))?;
+        let mut winner = recalled.map_or_else(|| main.load(dir), |known| Ok(Some(known)))?;
         let main_header = winner.as_ref().map(|(header, _)| *header);
-        let in_step = main_header.is_some() && Header::parse(&mirror.bytes) == main_header;
+        let in_step =
+            main_header.is_some_and(|header| header.is_shared(&main.bytes, &mirror.bytes));
         let mut main_is_behind = false;
-        if !in_step && let Some(mirrored) = mirror.load(dir, None)? {
+        if !in_step && let Some(mirrored) = mirror.load(dir)? {
             main_is_behind = main_header.is_none_or(|main| main.generation < mirrored.0.generation);
             if main_is_behind {
                 winner = Some(mirrored);
@@ -182,6 +175,7 @@ impl LedgerFiles {
                 header,
                 main_is_behind,
                 in_step,
+                encoder,
             },
             reading,
         ))
@@ -199,25 +193,40 @@ impl LedgerFiles {
     /// Writes the ledger if it changed. On failure the files still hold the old one.
     /// A transaction that `adds` to it must also leave room for later releases.
     pub fn commit(
-        self,
+        mut self,
         dir: &Dir<'_>,
         ledger: &Arc<Ledger>,
         adds: bool,
     ) -> Result<Option<Committed>> {
         let mut body = Vec::with_capacity(self.main.bytes.len() + BLOCK);
-        serde_json::to_writer(&mut body, &**ledger)
-            .map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))?;
-        self.write(dir, &body, ledger.leases.len(), adds)?;
-        let ledger = Arc::clone(ledger);
-        Ok((body.len() <= WORTH_KEEPING).then_some(Committed { body, ledger }))
+        let encoded = match &mut self.encoder {
+            Some(encoder) => encoder.write(ledger, &mut body),
+            None => serde_json::to_writer(&mut body, &**ledger),
+        };
+        encoded.map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))?;
+        let is_same = |header: &Header| header.unchecked_body(&self.main.bytes) == Some(&body);
+        let (header, document) = match self.current().filter(is_same) {
+            Some(header) => (header, self.main.bytes[..header.size()].to_vec()),
+            None => {
+                let (header, document) = document::encode(self.generation().wrapping_add(1), &body);
+                self.write(dir, &document, ledger.leases.len(), adds)?;
+                (header, document)
+            }
+        };
+        Ok((document.len() <= WORTH_KEEPING).then(|| Committed {
+            header,
+            document,
+            ledger: Arc::clone(ledger),
+            encoder: Some(self.encoder.unwrap_or_default()),
+        }))
     }
 
-    fn write(mut self, dir: &Dir<'_>, body: &[u8], leases: usize, adds: bool) -> Result<()> {
-        let current = self.header.filter(|_| self.in_step);
-        if current.and_then(|header| header.body(&self.main.bytes)) == Some(body) {
-            return Ok(());
-        }
-        let document = document::encode(self.generation().wrapping_add(1), body);
+    /// The header of both copies, if they agree.
+    fn current(&self) -> Option<Header> {
+        self.header.filter(|_| self.in_step)
+    }
+
+    fn write(&mut self, dir: &Dir<'_>, document: &[u8], leases: usize, adds: bool) -> Result<()> {
         let spare = BLOCK / 2 + leases * SPARE_PER_LEASE;
         let roomy = (document.len() + spare).next_multiple_of(BLOCK);
         let size = if adds { roomy } else { document.len() };
@@ -229,17 +238,17 @@ impl LedgerFiles {
             copy.grow(dir, size)
                 .map_err(|cause| dir.failed("write", copy.name, cause))?;
         }
-        let stale = current.map_or(usize::MAX, |header| header.size());
+        let stale = self.current().map_or(usize::MAX, |header| header.size());
         if let Some(header) = self.header.filter(|_| self.main_is_behind) {
             let repair = self
                 .main
                 .overwrite(&self.mirror.bytes[..header.size()], stale);
             repair.map_err(|cause| dir.failed("repair", MAIN, cause))?;
         }
-        let commit = self.mirror.overwrite(&document, stale);
+        let commit = self.mirror.overwrite(document, stale);
         commit.map_err(|cause| dir.failed("write", MIRROR, cause))?;
         // Committed. If this fails, the next transaction repairs it.
-        if self.main.overwrite(&document, stale).is_ok() {
+        if self.main.overwrite(document, stale).is_ok() {
             self.main.shrink(roomy);
             self.mirror.shrink(roomy);
         }

@@ -39,8 +39,17 @@ impl Header {
 
     /// The ledger's JSON, if the document is whole.
     pub fn body<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
-        let body = bytes.get(self.start..self.size())?.strip_suffix(END)?;
+        let body = self.unchecked_body(bytes)?;
         (checksum(self.generation, body) == self.crc32).then_some(body)
+    }
+
+    pub fn unchecked_body<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        bytes.get(self.start..self.size())?.strip_suffix(END)
+    }
+
+    /// Whether `other` begins as `bytes` does, whose header this is.
+    pub fn is_shared(&self, bytes: &[u8], other: &[u8]) -> bool {
+        other.starts_with(&bytes[..self.start])
     }
 }
 
@@ -51,12 +60,19 @@ fn checksum(generation: u64, body: &[u8]) -> u32 {
     hasher.finalize()
 }
 
-pub(super) fn encode(generation: u64, body: &[u8]) -> Vec<u8> {
+pub(super) fn encode(generation: u64, body: &[u8]) -> (Header, Vec<u8>) {
     let (length, crc32) = (body.len(), checksum(generation, body));
-    let header = format!(
+    let text = format!(
         r#"{{"format":{FORMAT},"generation":{generation},"length":{length},"crc32":{crc32}"#
     );
-    [header.as_bytes(), LEDGER_KEY, body, END].concat()
+    let header = Header {
+        format: FORMAT,
+        generation,
+        length: length as u32,
+        crc32,
+        start: text.len() + LEDGER_KEY.len(),
+    };
+    (header, [text.as_bytes(), LEDGER_KEY, body, END].concat())
 }
 
 pub(super) fn decode(body: &[u8]) -> Option<Ledger> {
