@@ -2,6 +2,9 @@
 
 use std::ffi::c_char;
 use std::ptr;
+use std::sync::Arc;
+
+use once_cell::race::OnceBox;
 
 use super::boundary::answer;
 use super::lease::gpudibs_lease;
@@ -40,7 +43,9 @@ pub(super) struct GrantRecords {
     within: *const c_char,
     app: *const c_char,
     devices: Vec<gpudibs_device>,
-    env: Vec<gpudibs_env_var>,
+    /// Made when first asked for, as many callers never start a program.
+    env: OnceBox<Owned<Vec<gpudibs_env_var>>>,
+    grant: Arc<Grant>,
     sizes: *const gpudibs_sizes,
 }
 
@@ -65,15 +70,23 @@ fn variable((name, value): &(String, String), arena: &mut Arena) -> gpudibs_env_
     }
 }
 
-fn records(grant: &Grant) -> Owned<GrantRecords> {
+fn records(grant: &Arc<Grant>) -> Owned<GrantRecords> {
     Owned::new(|arena| GrantRecords {
         attempt: grant.attempt,
         within: arena.optional_text(grant.within),
         app: arena.optional_text(grant.app.as_ref()),
         devices: arena.each(&grant.devices, device),
-        env: arena.each(&grant.env, variable),
+        env: OnceBox::new(),
+        grant: Arc::clone(grant),
         sizes: sizes::payload(grant, arena),
     })
+}
+
+impl GrantRecords {
+    fn env(&self) -> &[gpudibs_env_var] {
+        let make = || Box::new(Owned::new(|arena| arena.each(&self.grant.env, variable)));
+        self.env.get_or_init(make)
+    }
 }
 
 fn latest(lease: Option<&gpudibs_lease>) -> Option<&GrantRecords> {
@@ -121,7 +134,7 @@ pub extern "C" fn gpudibs_lease_device(
 /// How many variables a program under this lease needs. It is 0 before the grant.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_lease_env_count(lease: Option<&gpudibs_lease>) -> usize {
-    answer(|| Some(latest(lease)?.env.len()))
+    answer(|| Some(latest(lease)?.grant.env.len()))
 }
 
 /// Variable number `i`, for the caller to set: the library never changes the environment. The
@@ -131,7 +144,7 @@ pub extern "C" fn gpudibs_lease_env(
     lease: Option<&gpudibs_lease>,
     i: usize,
 ) -> *const gpudibs_env_var {
-    answer(|| latest(lease)?.env.get(i).map(ptr::from_ref))
+    answer(|| latest(lease)?.env().get(i).map(ptr::from_ref))
 }
 
 /// What the payload may use besides whole devices: what was booked, less the overhead. It is NULL

@@ -22,7 +22,10 @@ pub(super) fn number<T: TryFrom<u64> + From<i8>>(value: Option<impl Into<u64>>) 
 
 /// Holds what the pointers in a record point to.
 #[derive(Default)]
-pub(super) struct Arena(Vec<Box<dyn Any>>);
+pub(super) struct Arena {
+    lists: Vec<Box<dyn Any>>,
+    texts: Vec<CString>,
+}
 
 impl Arena {
     pub(super) fn keep<T: 'static>(&mut self, items: Vec<T>) -> *const T {
@@ -30,13 +33,13 @@ impl Arena {
             return ptr::null();
         }
         let first = items.as_ptr();
-        self.0.push(Box::new(items));
+        self.lists.push(Box::new(items));
         first
     }
 
     pub(super) fn text(&mut self, text: impl ToString) -> *const c_char {
-        let bytes = c_string(text.to_string()).into_bytes_with_nul();
-        self.keep(bytes).cast()
+        self.texts.push(c_string(text.to_string()));
+        self.texts[self.texts.len() - 1].as_ptr()
     }
 
     pub(super) fn optional_text(&mut self, text: Option<impl ToString>) -> *const c_char {

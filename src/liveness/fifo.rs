@@ -3,6 +3,7 @@
 //! The owner's is also its doorbell. The keep FIFO is inherited and never read.
 
 use std::collections::HashSet;
+use std::fmt::Write;
 use std::os::fd::AsFd;
 
 use rustix::fs::OFlags;
@@ -17,15 +18,21 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) type Fifo = (LeaseId, Option<u32>);
 
 pub(crate) fn owner_name(id: LeaseId) -> String {
-    format!("{id}.owner")
+    name((id, None))
 }
 
 pub(crate) fn keep_name(id: LeaseId, attempt: u32) -> String {
-    format!("{id}.{attempt}.keep")
+    name((id, Some(attempt)))
 }
 
 pub(crate) fn name((id, attempt): Fifo) -> String {
-    attempt.map_or_else(|| owner_name(id), |attempt| keep_name(id, attempt))
+    // Room for the longest, as every probe makes one.
+    let mut name = String::with_capacity(32);
+    let _ = match attempt {
+        None => write!(name, "{id}.owner"),
+        Some(attempt) => write!(name, "{id}.{attempt}.keep"),
+    };
+    name
 }
 
 pub(crate) fn is_fifo_name(name: &str) -> bool {
@@ -35,14 +42,14 @@ pub(crate) fn is_fifo_name(name: &str) -> bool {
 
 /// In sorted order.
 pub(crate) fn referenced(ledger: &Ledger) -> Vec<Fifo> {
-    let pairs = ledger.leases.iter().map(|entry| {
-        let keep = entry
-            .hold
-            .as_ref()
-            .map(|hold| (entry.id, Some(hold.attempt)));
-        [Some((entry.id, None)), keep]
-    });
-    pairs.flatten().flatten().collect()
+    let mut fifos = Vec::with_capacity(2 * ledger.leases.len());
+    for entry in &ledger.leases {
+        fifos.push((entry.id, None));
+        if let Some(hold) = &entry.hold {
+            fifos.push((entry.id, Some(hold.attempt)));
+        }
+    }
+    fifos
 }
 
 /// Opening the write end fails once no holder is left, and one that is open then polls as an error.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
+use super::shared::Local;
 use super::{Shared, lock};
 use crate::config::Config;
 use crate::history::{self, Chronicle};
@@ -31,7 +32,7 @@ pub(super) struct Transaction<'a> {
     /// Whether the ledger may grow by more than a release can make it.
     pub adds: bool,
     pub chronicle: Chronicle,
-    pool: &'a Shared,
+    local: &'a Local,
     files: LedgerFiles,
     fifos_before: Vec<fifo::Fifo>,
     made: MadeFifos<'a>,
@@ -88,13 +89,14 @@ impl<'a> Transaction<'a> {
     /// Begins without reaping.
     pub fn open(pool: &'a Shared, writable: bool) -> Result<Self> {
         let dir = Locked::take(&pool.location, pool.lock_timeout)?;
-        let last = lock(&pool.local().committed).take();
+        let local = pool.local();
+        let last = lock(&local.committed).take();
         let (files, reading) = LedgerFiles::open(&dir, writable, last)?;
         let mut ledger = match reading {
             Reading::Whole(ledger) => ledger,
             Reading::Lost => fifo::refuse_if_any_is_held(&dir).map(|()| Ledger::default())?,
         };
-        let owed_releases = lock(&pool.local().owed_releases).clone();
+        let owed_releases = lock(&local.owed_releases).clone();
         for &(title, leave) in &owed_releases {
             ledger.owned(title).map(leave);
         }
@@ -117,7 +119,7 @@ impl<'a> Transaction<'a> {
                 names: Vec::new(),
             },
             to_ring: Vec::new(),
-            pool,
+            local,
             ledger,
             files,
             owed_releases: owed_releases.len(),
@@ -163,7 +165,7 @@ impl<'a> Transaction<'a> {
         if !self.ledger.is_understood() {
             return;
         }
-        let mut all = Vec::new();
+        let mut all = Vec::with_capacity(self.ledger.leases.len());
         for entry in &self.ledger.leases {
             let vitals = is_probed(entry).then(|| liveness::vitals(self.dir(), entry, self.now));
             let has_died = vitals.is_some_and(|vitals| vitals.owner_gone) && !entry.owner_gone;
@@ -285,14 +287,14 @@ impl<'a> Transaction<'a> {
             .chain(&waiters)
             .for_each(|&id| fifo::ring(dir, id));
         let ledger = Arc::new(self.ledger);
-        *lock(&self.pool.local().committed) = self.files.commit(dir, &ledger, self.adds)?;
+        *lock(&self.local.committed) = self.files.commit(dir, &ledger, self.adds)?;
         self.made.names.clear();
         let events = self.chronicle.finish(&ledger, self.now);
         if !events.is_empty() {
             // The lease matters more than the record of it.
             let _ = store::history::append(dir, &history::encode(&events));
         }
-        lock(&self.pool.local().owed_releases).drain(..self.owed_releases);
+        lock(&self.local.owed_releases).drain(..self.owed_releases);
         if self.sweeps && ledger.is_understood() {
             fifo::sweep(dir, &ledger);
         }

@@ -3,6 +3,7 @@
 //! One copy is always whole while the other is written, and the completed write of the mirror is
 //! the commit. Nothing is synced: a reboot ends every lease anyway.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -100,8 +101,10 @@ impl Copy {
     /// Succeeds once the document is whole, even if the padding up to `stale` then fails.
     fn overwrite(&self, document: &[u8], stale: usize) -> io::Result<()> {
         let file = self.file.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        let mut padded = document.to_vec();
-        padded.resize(stale.min(self.size).max(document.len()), b' ');
+        let (mut padded, end) = (Cow::from(document), stale.min(self.size));
+        if end > document.len() {
+            padded.to_mut().resize(end, b' ');
+        }
         let mut written = 0;
         while written < padded.len() {
             match file.write_at(&padded[written..], written as u64) {

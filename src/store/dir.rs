@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Stat, Uid};
+use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Stat, StatxFlags, Uid};
 use rustix::io::Errno;
 
 use crate::{Error, sys, text};
@@ -31,9 +31,24 @@ pub(super) fn unique_suffix() -> String {
     let count = COUNT.fetch_add(1, Ordering::Relaxed);
     format!(
         "{}-{}-{count}",
-        sys::clock::now().unix_micros,
+        sys::clock::unix_micros(),
         std::process::id()
     )
+}
+
+/// None unless it is of that kind, with no second link. It does not ask for the file's times: after
+/// that, Linux 6.13 and later update the inode at the next write, however soon it comes.
+fn size_if_plain(fd: &OwnedFd, kind: FileType) -> Result<Option<u64>, Errno> {
+    let wanted = StatxFlags::TYPE | StatxFlags::NLINK | StatxFlags::SIZE;
+    let (mode, has_twin, size) = match rustix::fs::statx(fd, c"", AtFlags::EMPTY_PATH, wanted) {
+        Ok(it) => (it.stx_mode.into(), it.stx_nlink > 1, it.stx_size),
+        Err(Errno::NOSYS) => {
+            let it = rustix::fs::fstat(fd)?;
+            (it.st_mode, it.st_nlink > 1, it.st_size.unsigned_abs())
+        }
+        Err(cause) => return Err(cause),
+    };
+    Ok((FileType::from_raw_mode(mode) == kind && !has_twin).then_some(size))
 }
 
 impl<'a> Dir<'a> {
@@ -77,11 +92,10 @@ impl<'a> Dir<'a> {
             Err(Errno::LOOP) => return Err(io::Error::other("it is a symbolic link")),
             other => other?,
         };
-        let stat = rustix::fs::fstat(&fd)?;
-        if FileType::from_raw_mode(stat.st_mode) != FileType::RegularFile || stat.st_nlink > 1 {
-            return Err(io::Error::other("it is not a regular file with one link"));
-        }
-        Ok(Some((fd.into(), stat.st_size.unsigned_abs())))
+        let size = size_if_plain(&fd, FileType::RegularFile)?;
+        let size =
+            size.ok_or_else(|| io::Error::other("it is not a regular file with one link"))?;
+        Ok(Some((fd.into(), size)))
     }
 
     pub fn read_file(&self, name: &str, limit: u64) -> io::Result<Option<Vec<u8>>> {
@@ -111,9 +125,8 @@ impl<'a> Dir<'a> {
 
     pub fn open_fifo(&self, name: &str, access: OFlags) -> Result<OwnedFd, Errno> {
         let fd = rustix::fs::openat(&self.file, name, access | WARY, Mode::empty())?;
-        let stat = rustix::fs::fstat(&fd)?;
-        let plain = FileType::from_raw_mode(stat.st_mode) == FileType::Fifo && stat.st_nlink <= 1;
-        if plain { Ok(fd) } else { Err(Errno::INVAL) }
+        let size = size_if_plain(&fd, FileType::Fifo)?;
+        size.map(|_| fd).ok_or(Errno::INVAL)
     }
 
     /// Makes a FIFO and holds it. One of that name can only be left from a killed transaction.

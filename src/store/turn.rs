@@ -18,14 +18,14 @@ pub(super) struct Turn<'a> {
 impl<'a> Turn<'a> {
     pub fn now() -> Self {
         Self {
-            arrival: clock::now().unix_micros,
+            arrival: clock::unix_micros(),
             marked: None,
         }
     }
 
     /// Whether nobody who came earlier is waiting.
     pub fn has_come(&self, dir: &Dir<'_>) -> bool {
-        let oldest = clock::now().unix_micros.saturating_sub(COURTESY_MICROS);
+        let oldest = clock::unix_micros().saturating_sub(COURTESY_MICROS);
         !range_locks::any_is_marked(dir.file(), oldest..self.arrival)
     }
 

@@ -12,13 +12,18 @@ use crate::ledger::Now;
 pub(crate) fn now() -> Now {
     let time = clock_gettime(ClockId::Boottime);
     let millis = time.tv_sec * 1000 + time.tv_nsec / 1_000_000;
-    let unix = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default();
     Now {
         millis: (millis - namespace_offset()).try_into().unwrap_or(0),
-        unix_micros: unix.as_micros().try_into().unwrap_or(u64::MAX),
+        unix_micros: unix_micros(),
     }
+}
+
+pub(crate) fn unix_micros() -> u64 {
+    let unix = SystemTime::now().duration_since(UNIX_EPOCH);
+    unix.unwrap_or_default()
+        .as_micros()
+        .try_into()
+        .unwrap_or(u64::MAX)
 }
 
 /// How many milliseconds this process's time namespace runs ahead of the host's boot clock.

@@ -108,6 +108,8 @@ WRAP(ssize_t, read, fd, NULL, (int fd, void *data, size_t size), fd, data, size)
 WRAP(ssize_t, pread64, fd, NULL, (int fd, void *data, size_t size, off64_t at), fd, data, size, at)
 WRAP(int, flock, fd, NULL, (int fd, int how), fd, how)
 WRAP(int, fstat64, fd, NULL, (int fd, struct stat64 *out), fd, out)
+WRAP(int, statx, fd, path, (int fd, name_t path, int flags, unsigned mask, struct statx *out), fd,
+     path, flags, mask, out)
 WRAP(int, fchmod, fd, NULL, (int fd, mode_t mode), fd, mode)
 WRAP(int, fchown, fd, NULL, (int fd, uid_t user, gid_t group), fd, user, group)
 WRAP(int, ftruncate64, fd, NULL, (int fd, off64_t size), fd, size)
