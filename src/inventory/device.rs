@@ -51,14 +51,12 @@ impl<'a> Device<'a> {
 impl Machine {
     /// Every GPU in index order, then every MIG instance.
     pub fn list(&self) -> Vec<Device<'_>> {
-        let whole = self.devices.iter().map(|gpu| (gpu, None));
-        let instances = self.devices.iter().flat_map(|gpu| {
-            let instances = gpu.mig.iter().flatten();
-            instances.map(move |mig| (gpu, Some(mig)))
-        });
-        let all = whole.chain(instances);
-        all.map(|(gpu, instance)| Device { gpu, instance })
-            .collect()
+        let device = |gpu, instance| Device { gpu, instance };
+        let mut all: Vec<_> = self.devices.iter().map(|gpu| device(gpu, None)).collect();
+        for gpu in &self.devices {
+            all.extend(gpu.mig.iter().flatten().map(|mig| device(gpu, Some(mig))));
+        }
+        all
     }
 
     /// Whether CUDA may skip or add devices, so that NVML's indices are not its numbers.

@@ -21,10 +21,9 @@ impl LeaseId {
     pub(crate) fn next(self, unix_micros: u64) -> Self {
         Self(unix_micros.max(self.0.saturating_add(1)))
     }
-}
 
-impl fmt::Display for LeaseId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// Appends it as text, without the cost of a formatter.
+    pub(crate) fn write_to(self, text: &mut String) {
         let mut digits = [b'0'; 13];
         let (mut rest, mut start) = (self.0, digits.len());
         while rest > 0 {
@@ -33,7 +32,19 @@ impl fmt::Display for LeaseId {
             rest /= RADIX;
         }
         let digits = &digits[start.min(digits.len() - WIDTH)..];
-        out.pad(std::str::from_utf8(digits).map_err(|_| fmt::Error)?)
+        text.extend(digits.iter().copied().map(char::from));
+    }
+
+    fn text(self) -> String {
+        let mut text = String::new();
+        self.write_to(&mut text);
+        text
+    }
+}
+
+impl fmt::Display for LeaseId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(&self.text())
     }
 }
 
@@ -56,7 +67,7 @@ impl FromStr for LeaseId {
 
 impl Serialize for LeaseId {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(self)
+        out.serialize_str(&self.text())
     }
 }
 

@@ -28,10 +28,11 @@ pub(crate) fn keep_name(id: LeaseId, attempt: u32) -> String {
 pub(crate) fn name((id, attempt): Fifo) -> String {
     // Room for the longest, as every probe makes one.
     let mut name = String::with_capacity(32);
-    let _ = match attempt {
-        None => write!(name, "{id}.owner"),
-        Some(attempt) => write!(name, "{id}.{attempt}.keep"),
-    };
+    id.write_to(&mut name);
+    match attempt {
+        None => name.push_str(".owner"),
+        Some(attempt) => _ = write!(name, ".{attempt}.keep"),
+    }
     name
 }
 

@@ -46,6 +46,9 @@ pub(crate) fn assign_duties(
     caller: Option<LeaseId>,
     now: Now,
 ) -> (Duty, Vec<LeaseId>) {
+    if ledger.waiters().next().is_none() {
+        return Default::default();
+    }
     let offers: BTreeMap<LeaseId, bool> = plan
         .pressing_claims()
         .map(|claim| (claim.by, claim.is_offer))

@@ -61,13 +61,11 @@ impl Eligible {
         Ok(eligible)
     }
 
-    /// How many devices the request asks for.
+    /// How many devices a request with no fixed count asks for.
     pub fn count(&self, request: &Request) -> u32 {
         match request.gpus {
-            Some(Count::Exactly(count)) => count,
             Some(Count::All) => self.usable.len().max(1) as u32,
-            None if !request.gang.is_empty() => 0,
-            None => self.listed.unwrap_or(1) as u32,
+            _ => self.listed.unwrap_or(1) as u32,
         }
     }
 

@@ -34,7 +34,10 @@ impl Applicant<'_> {
     /// Fixes how much the entry needs, so that `all` keeps the meaning that it had on arrival.
     pub(super) fn settle_size(&self, ledger: &Ledger, entry: &mut Entry) -> Result<()> {
         let need = |request: &Request| -> Result<Need> {
-            let gpus = self.eligible(ledger, entry, request)?.count(request);
+            let gpus = match request.fixed_count() {
+                Some(count) => count,
+                None => self.eligible(ledger, entry, request)?.count(request),
+            };
             Ok(Need {
                 gpus,
                 ..request.need.clone()

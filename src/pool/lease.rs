@@ -4,7 +4,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::reactor::Source;
+use super::reactor::{Reactor, Source};
 use super::transaction::{self, Transaction};
 use super::waiting::Vigil;
 use super::{Grant, Shared, admin, attach, lock};
@@ -24,6 +24,7 @@ pub(super) struct Handle {
     pub id: LeaseId,
     pub tenure: u32,
     pub pool: Arc<Shared>,
+    pub reactor: Arc<Reactor>,
     pub request: Request,
     birth: Birth,
     state: Mutex<State>,
@@ -210,10 +211,9 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let _ = self.release();
-        if let Ok(reactor) = self.own().and_then(|handle| handle.pool.reactor()) {
-            reactor.forget(&self.0);
-        }
-        if self.own().is_err() {
+        if self.own().is_ok() {
+            self.0.reactor.forget(&self.0);
+        } else {
             // Another thread of the parent may have been changing it.
             std::mem::forget(Arc::clone(&self.0));
             self.0.close_keep_fd();
@@ -235,6 +235,7 @@ impl Handle {
         enlisted: Vec<Attached>,
         doorbell: Arc<Source>,
     ) -> Arc<Self> {
+        let reactor = Arc::clone(&doorbell.reactor);
         let state = State {
             phase: Phase::Waiting,
             doorbell: Some(doorbell),
@@ -245,6 +246,7 @@ impl Handle {
             id,
             tenure,
             pool,
+            reactor,
             request,
             birth: Birth::current(),
             state: Mutex::new(state),
@@ -281,12 +283,16 @@ impl Handle {
         if told.is_err() {
             lock(&self.pool.local().owed_releases).push((self.title(), change));
         }
-        self.close(state, why);
+        self.hang_up(state, why);
         told.map(drop)
     }
 
     pub fn close(&self, state: &mut State, why: Error) {
         self.close_keep_fd();
+        self.hang_up(state, why);
+    }
+
+    fn hang_up(&self, state: &mut State, why: Error) {
         state.doorbell = None;
         state.phase = Phase::Over(why);
         self.stand_down(state, None);

@@ -37,7 +37,7 @@ struct Agenda {
 /// A descriptor that stirs its lease when it is ready.
 pub(super) struct Source {
     fd: Box<dyn AsFd + Send + Sync>,
-    reactor: Arc<Reactor>,
+    pub reactor: Arc<Reactor>,
 }
 
 impl AsFd for Source {

@@ -74,7 +74,7 @@ impl Handle {
                 self.answer(&mut state)?;
             }
             if !matches!(state.phase, Phase::Waiting | Phase::Stopping) {
-                self.pool.reactor()?.set_news(self.id, false);
+                self.reactor.set_news(self.id, false);
             }
             match &state.phase {
                 Phase::Held | Phase::Stopping => return Ok(true),
@@ -188,10 +188,7 @@ impl Handle {
     fn watch(&self, vigil: &mut Vigil, dir: &Dir<'_>, entry: Entry) -> bool {
         match liveness::mainstay(dir, &entry, clock::now()) {
             Life::Alive(Some(fd)) => {
-                let source = self
-                    .pool
-                    .reactor()
-                    .and_then(|reactor| reactor.register(self.id, Box::new(fd)));
+                let source = self.reactor.register(self.id, Box::new(fd));
                 vigil
                     .watches
                     .extend(source.ok().map(|source| (entry, source)));
@@ -255,7 +252,7 @@ impl Handle {
             policy::reap(&mut transaction.ledger, &[], transaction.now);
             let outcome = transaction.finish()?;
             self.close(state, refusal);
-            self.pool.reactor()?.set_news(self.id, true);
+            self.reactor.set_news(self.id, true);
             return Ok(outcome);
         }
         policy::answer(&mut transaction.ledger, self.id, transaction.now);
@@ -327,8 +324,7 @@ impl Handle {
             }
         }
         if state.phase != before {
-            self.pool
-                .reactor()?
+            self.reactor
                 .set_news(self.id, state.phase != Phase::Waiting);
         }
         Ok(outcome)
@@ -377,9 +373,7 @@ impl Handle {
     /// Every change to what is polled ends here, so this is where other threads are told.
     fn set_due(&self, state: &mut State, due: Option<Instant>) {
         state.vigil.due = due;
-        if let Ok(reactor) = self.pool.reactor() {
-            reactor.set_due(self.id, due);
-        }
+        self.reactor.set_due(self.id, due);
         for sleeper in &state.vigil.sleepers {
             let _ = rustix::io::write(sleeper, &1u64.to_ne_bytes());
         }

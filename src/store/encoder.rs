@@ -15,33 +15,37 @@ pub(super) struct Encoder {
 impl Encoder {
     /// The same bytes as serde gives.
     pub fn write(&mut self, ledger: &Ledger, out: &mut Vec<u8>) -> Result<()> {
-        let frame = serde_json::to_string(&Ledger {
-            requires: ledger.requires.clone(),
-            last_id: ledger.last_id,
-            devices: Vec::new(),
-            capacity: ledger.capacity.clone(),
-            leases: Vec::new(),
-            unknown: ledger.unknown.clone(),
-        })?;
-        let (head, rest) = split_in_list(&frame, r#""devices":["#);
-        let (middle, tail) = split_in_list(rest, r#""leases":["#);
+        let Ledger {
+            requires,
+            last_id,
+            devices,
+            capacity,
+            leases,
+            unknown,
+        } = ledger;
         // Those that ended would put the rest out of line.
         (self.leases.0).retain(|(known, _)| ledger.position(known.id).is_some());
 
-        out.extend_from_slice(head.as_bytes());
-        self.devices.write(&ledger.devices, out)?;
-        out.extend_from_slice(middle.as_bytes());
-        self.leases.write(&ledger.leases, out)?;
-        out.extend_from_slice(tail.as_bytes());
+        append(out, r#"{"requires":"#, requires)?;
+        append(out, r#","last_id":"#, last_id)?;
+        self.devices.append(out, r#","devices":"#, devices)?;
+        if !capacity.is_empty() {
+            append(out, r#","capacity":"#, capacity)?;
+        }
+        self.leases.append(out, r#","leases":"#, leases)?;
+        for (name, value) in unknown {
+            append(out, ",", name)?;
+            append(out, ":", value)?;
+        }
+        out.push(b'}');
         debug_assert_eq!(Some(&*out), serde_json::to_vec(ledger).ok().as_ref());
         Ok(())
     }
 }
 
-/// No string can hold the opening, whose quotes it would escape, and unknown fields come last.
-fn split_in_list<'a>(frame: &'a str, opening: &str) -> (&'a str, &'a str) {
-    let at = frame.find(opening).expect("every ledger has both lists");
-    frame.split_at(at + opening.len())
+fn append(out: &mut Vec<u8>, before: &str, value: &impl Serialize) -> Result<()> {
+    out.extend_from_slice(before.as_bytes());
+    serde_json::to_writer(out, value)
 }
 
 /// A list as it was last written: each record, and its JSON.
@@ -49,7 +53,9 @@ fn split_in_list<'a>(frame: &'a str, opening: &str) -> (&'a str, &'a str) {
 struct Texts<T>(Vec<(T, Vec<u8>)>);
 
 impl<T: Clone + Default + PartialEq + Serialize> Texts<T> {
-    fn write(&mut self, records: &[T], out: &mut Vec<u8>) -> Result<()> {
+    fn append(&mut self, out: &mut Vec<u8>, before: &str, records: &[T]) -> Result<()> {
+        out.extend_from_slice(before.as_bytes());
+        out.push(b'[');
         self.0.resize_with(records.len(), Default::default);
         for (at, (record, (known, text))) in records.iter().zip(&mut self.0).enumerate() {
             if at > 0 {
@@ -63,6 +69,7 @@ impl<T: Clone + Default + PartialEq + Serialize> Texts<T> {
             serde_json::to_writer(&mut *out, record)?;
             (*known, *text) = (record.clone(), out[start..].to_vec());
         }
+        out.push(b']');
         Ok(())
     }
 }
@@ -72,14 +79,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::LeaseId;
+    use crate::ledger::{Amount, LeaseId};
 
     #[test]
     fn every_change_to_a_record_or_a_list_shows() {
-        let decoy = r#""devices":[],"leases":[]"#;
         let mut ledger = Ledger {
-            requires: vec![decoy.into()],
-            unknown: [("later".into(), json!({"devices": [], "leases": []}))].into(),
+            requires: vec!["later".into()],
+            capacity: [(Amount::Cpus, 1000)].into(),
+            unknown: [("la\"ter".into(), json!({"leases": []}))].into(),
             ..Ledger::default()
         };
         let (mut encoder, mut random) = (Encoder::default(), fastrand::Rng::with_seed(1));
