@@ -55,7 +55,7 @@ pub(crate) fn referenced(ledger: &Ledger) -> Vec<Fifo> {
 
 /// Opening the write end fails once no holder is left, and one that is open then polls as an error.
 pub(super) fn probe(dir: &Dir<'_>, name: &str) -> Life {
-    match dir.open_fifo(name, OFlags::WRONLY) {
+    match dir.open_unchecked(name, OFlags::WRONLY) {
         Ok(write_end) => Life::Alive(Some(write_end)),
         Err(Errno::NXIO) => Life::Dead,
         Err(_) => Life::Unknown,

@@ -87,7 +87,9 @@ fn note_shape(record: &mut DeviceRecord, device: Device<'_>, machine: &Machine, 
         return;
     }
     for (at, (other, &slot)) in machine.devices.iter().zip(slots).enumerate() {
-        record.links.resize(record.links.len().max(slot + 1), 0);
+        if record.links.len() <= slot {
+            record.links.resize(slot + 1, 0);
+        }
         record.links[slot] = strength(device.gpu, other, device.gpu.links.get(at));
     }
 }

@@ -84,7 +84,7 @@ impl Pool {
 
     /// A descriptor, owned by the pool, that polls readable when [`Pool::next`] should be called.
     pub fn fd(&self) -> Result<RawFd> {
-        Ok(self.0.reactor()?.fd())
+        self.0.reactor()?.fd()
     }
 
     /// The next of this pool's leases that was granted, was asked to stop, failed or ended. Never waits for one.

@@ -109,7 +109,7 @@ fn own(
 ) -> Result<Lease> {
     let reactor = pool.reactor()?;
     let doorbell = PrivateFd::new(transaction.hold_fifo((id, None))?, transaction.dir().gate());
-    let doorbell = reactor.register(id, Box::new(doorbell))?;
+    let doorbell = reactor.doorbell(id, doorbell)?;
     let title = (id, transaction.entry(id)?.tenure);
     let lease = Handle::new(Arc::clone(pool), title, request.clone(), enlisted, doorbell);
     lease.conclude(&mut lease.state(), transaction, plan, Some(sight))?;

@@ -188,7 +188,7 @@ impl Handle {
     fn watch(&self, vigil: &mut Vigil, dir: &Dir<'_>, entry: Entry) -> bool {
         match liveness::mainstay(dir, &entry, clock::now()) {
             Life::Alive(Some(fd)) => {
-                let source = self.reactor.register(self.id, Box::new(fd));
+                let source = self.reactor.watch(self.id, fd);
                 vigil
                     .watches
                     .extend(source.ok().map(|source| (entry, source)));

@@ -87,7 +87,7 @@ impl<'a> Dir<'a> {
 
     /// Opens a regular file and gives its size. None if there is none.
     pub fn open_file(&self, name: &str, access: OFlags) -> io::Result<Option<(File, u64)>> {
-        let fd = match rustix::fs::openat(&self.file, name, access | WARY, Mode::empty()) {
+        let fd = match self.open_unchecked(name, access) {
             Err(Errno::NOENT) => return Ok(None),
             Err(Errno::LOOP) => return Err(io::Error::other("it is a symbolic link")),
             other => other?,
@@ -124,9 +124,14 @@ impl<'a> Dir<'a> {
     }
 
     pub fn open_fifo(&self, name: &str, access: OFlags) -> Result<OwnedFd, Errno> {
-        let fd = rustix::fs::openat(&self.file, name, access | WARY, Mode::empty())?;
+        let fd = self.open_unchecked(name, access)?;
         let size = size_if_plain(&fd, FileType::Fifo)?;
         size.map(|_| fd).ok_or(Errno::INVAL)
+    }
+
+    /// Whatever has that name, for a caller that will neither read nor write it.
+    pub fn open_unchecked(&self, name: &str, access: OFlags) -> Result<OwnedFd, Errno> {
+        rustix::fs::openat(&self.file, name, access | WARY, Mode::empty())
     }
 
     /// Makes a FIFO and holds it. One of that name can only be left from a killed transaction.
