@@ -1,6 +1,7 @@
 //! The environment variables that a pool reads, and those that a payload is given.
 
 use std::env;
+use std::fmt::{Display, Write};
 use std::path::{Path, PathBuf};
 
 use crate::inventory::{Device, Machine, mask};
@@ -160,12 +161,12 @@ fn uuid_list<'a>(devices: impl Iterator<Item = &'a Device<'a>>) -> String {
     list(devices.map(Device::uuid))
 }
 
-fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(",")
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut text = String::new();
+    for (at, item) in items.into_iter().enumerate() {
+        let _ = write!(text, "{}{item}", if at == 0 { "" } else { "," });
+    }
+    text
 }
 
 impl Payload<'_> {

@@ -5,6 +5,7 @@ mod entry;
 mod id;
 mod size;
 mod terms;
+mod unknown;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,7 @@ pub(crate) use size::{
 };
 pub use terms::StopCause;
 pub(crate) use terms::{Account, DEFAULT_QUEUE, Group, Placeholder, Stop, Terms};
+pub(crate) use unknown::Unknown;
 
 /// Milliseconds since the host booted.
 pub(crate) type Millis = u64;
@@ -22,8 +24,6 @@ pub(crate) type Millis = u64;
 pub(crate) type Slot = usize;
 /// A lease, and which of its owners is meant.
 pub(crate) type Title = (LeaseId, u32);
-/// Fields that a later version wrote.
-pub(crate) type Unknown = std::collections::BTreeMap<String, serde_json::Value>;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Now {

@@ -185,7 +185,7 @@ fn forget_vanished(ledger: &mut Ledger, devices: &[Device<'_>], now: Now) {
         devices.iter().any(|device| device.uuid() == record.uuid)
             || record.may_linger(now)
             || record.drain.is_some()
-            || !record.unknown.is_empty()
+            || !record.unknown.0.is_empty()
     });
     if ledger.devices.len() < known {
         ledger

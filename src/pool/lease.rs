@@ -273,9 +273,9 @@ impl Handle {
     /// Stops being the owner, whether or not the ledger can be told.
     pub fn leave(&self, state: &mut State, why: Error, change: fn(&mut Entry)) -> Result<()> {
         let keep = self.with_granted(|(_, keep)| keep.take());
-        let told = Transaction::open(&self.pool, true).and_then(|mut transaction| {
+        let told = Transaction::open_to_leave(&self.pool).and_then(|mut transaction| {
             // Closed before the reaping, which would otherwise find this process keeping it.
-            drop(keep);
+            drop((keep, state.doorbell.take()));
             transaction.ledger.owned(self.title()).map(change);
             transaction.reap_around(self.id);
             transaction.finish()

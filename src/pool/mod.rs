@@ -117,6 +117,7 @@ impl Pool {
     /// The unknown keys that `config.toml` had when this pool last read it.
     pub fn config_warnings(&self) -> Vec<String> {
         self.0
+            .local()
             .last_config()
             .map(|config| config.warnings.clone())
             .unwrap_or_default()

@@ -121,8 +121,10 @@ impl Shared {
         }
         Ok(sight)
     }
+}
 
-    /// Read for every transaction, and parsed when it has changed.
+impl Local {
+    /// Reads the file, and parses it if it has changed.
     pub fn config(&self, dir: &Dir<'_>) -> Result<Arc<Config>> {
         let path = || dir.path().join(config::FILE_NAME).display().to_string();
         let unreadable = |cause| Config::refusal(&format!("cannot read {}: {cause}", path()));
@@ -130,7 +132,7 @@ impl Shared {
             .read_file(config::FILE_NAME, limits::CONFIG_BYTES)
             .map_err(unreadable)?;
         let content = content.unwrap_or_default();
-        let mut cached = lock(&self.local().config);
+        let mut cached = lock(&self.config);
         if let Some((_, config)) = cached.as_ref().filter(|(known, _)| *known == content) {
             return Ok(Arc::clone(config));
         }
@@ -144,7 +146,7 @@ impl Shared {
     }
 
     pub fn last_config(&self) -> Option<Arc<Config>> {
-        lock(&self.local().config)
+        lock(&self.config)
             .as_ref()
             .map(|(_, config)| Arc::clone(config))
     }

@@ -88,6 +88,20 @@ impl<'a> Transaction<'a> {
 
     /// Begins without reaping.
     pub fn open(pool: &'a Shared, writable: bool) -> Result<Self> {
+        Self::open_with(pool, writable, |_| true)
+    }
+
+    /// The same, for an owner that lets go. Only those who wait are served by the config.
+    pub fn open_to_leave(pool: &'a Shared) -> Result<Self> {
+        let has_tickets = |ledger: &Ledger| ledger.leases.iter().any(|it| it.ticket.is_some());
+        Self::open_with(pool, true, has_tickets)
+    }
+
+    fn open_with(
+        pool: &'a Shared,
+        writable: bool,
+        needs_config: fn(&Ledger) -> bool,
+    ) -> Result<Self> {
         let dir = Locked::take(&pool.location, pool.lock_timeout)?;
         let local = pool.local();
         let last = lock(&local.committed).take();
@@ -104,7 +118,10 @@ impl<'a> Transaction<'a> {
         Ok(Self {
             now,
             chronicle: Chronicle::begin(&ledger),
-            config: pool.config(&dir),
+            config: match local.last_config() {
+                Some(stale) if !needs_config(&ledger) => Ok(stale),
+                _ => local.config(&dir),
+            },
             sweeps: files.needs_repair() || files.generation() % SWEEP_EVERY == 0,
             adds: files.needs_repair() && files.generation() == 0,
             notices_before: ledger

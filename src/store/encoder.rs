@@ -33,7 +33,7 @@ impl Encoder {
             append(out, r#","capacity":"#, capacity)?;
         }
         self.leases.append(out, r#","leases":"#, leases)?;
-        for (name, value) in unknown {
+        for (name, value) in &unknown.0 {
             append(out, ",", name)?;
             append(out, ":", value)?;
         }
@@ -79,14 +79,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::ledger::{Amount, LeaseId};
+    use crate::ledger::{Amount, LeaseId, Unknown};
 
     #[test]
     fn every_change_to_a_record_or_a_list_shows() {
         let mut ledger = Ledger {
             requires: vec!["later".into()],
             capacity: [(Amount::Cpus, 1000)].into(),
-            unknown: [("la\"ter".into(), json!({"leases": []}))].into(),
+            unknown: Unknown(vec![("la\"ter".into(), json!({"leases": []}))]),
             ..Ledger::default()
         };
         let (mut encoder, mut random) = (Encoder::default(), fastrand::Rng::with_seed(1));

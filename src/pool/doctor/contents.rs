@@ -20,7 +20,11 @@ use crate::text::{counted, quoted};
 pub(super) fn config(pool: &Shared, machine: &Machine, check: &mut Check<'_>) {
     let path = pool.location.path().join(FILE_NAME);
     let edit = format!("correct {}", path.display());
-    let config = match pool.location.open().and_then(|dir| pool.config(&dir)) {
+    let config = match pool
+        .location
+        .open()
+        .and_then(|dir| pool.local().config(&dir))
+    {
         Ok(config) => config,
         Err(error) => return check.problem(&error.to_string().replace('\n', ". "), &edit),
     };
