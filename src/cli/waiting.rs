@@ -82,7 +82,7 @@ impl Wish {
                 ErrorKind::LockTimeout | ErrorKind::BadConfig | ErrorKind::NoDriver => {}
                 ErrorKind::Ended => return Ok(false),
                 ErrorKind::InvalidRequest => {
-                    say(format_args!("not running the command again: {error}"));
+                    say(error);
                     return Ok(false);
                 }
                 _ => return Err(Failure::other(error)),

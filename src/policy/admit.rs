@@ -128,14 +128,12 @@ pub(crate) fn requeue(
     id: LeaseId,
     now: Now,
 ) -> Result<()> {
-    let Some(entry) = ledger
-        .get(id)
-        .filter(|entry| entry.ticket.is_none() && entry.may_requeue(ledger, now))
-    else {
-        return Err(Error::invalid(format!(
-            "lease {id} cannot run again: that takes `requeue`, time left, and an outer lease that goes on"
-        )));
-    };
+    let refusal = |why| Error::invalid(format!("lease {id} {why}, so it cannot run again"));
+    let holder = ledger.get(id).filter(|entry| entry.ticket.is_none());
+    let entry = holder.ok_or_else(|| refusal("holds nothing"))?;
+    if let Some(why) = entry.bar_to_requeue(ledger, now) {
+        return Err(refusal(why));
+    }
     let ticket = Ticket {
         seen_at: now.millis,
         ..applicant.ticket(ledger, entry)?

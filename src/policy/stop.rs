@@ -172,17 +172,27 @@ impl Entry {
             .min()
     }
 
-    /// Whether it may queue for another attempt.
-    pub(crate) fn may_requeue(&self, ledger: &Ledger, now: Now) -> bool {
-        let outer_stops = self
-            .within
-            .and_then(|outer| ledger.get(outer)?.stop())
-            .is_some();
-        self.terms.requeue
-            && !outer_stops
-            && self.has_time_left(now)
-            && self
-                .stop()
-                .is_none_or(|stop| stop.cause != StopCause::TimeLimit)
+    /// Why it is stopping. A time limit that is reached during the stop of a lease with `requeue`
+    /// takes the place of the first cause, as it is why there will be no other attempt.
+    pub(crate) fn stop_cause(&self, stop: &Stop, now: Now) -> StopCause {
+        match self.terms.requeue && !self.has_time_left(now) {
+            true => StopCause::TimeLimit,
+            false => stop.cause,
+        }
+    }
+
+    /// Why it may not queue for another attempt, to complete "lease 12 ...".
+    pub(crate) fn bar_to_requeue(&self, ledger: &Ledger, now: Now) -> Option<&'static str> {
+        let outer_stop = self.within.and_then(|outer| ledger.get(outer)?.stop());
+        let time_was_called = self
+            .stop()
+            .is_some_and(|stop| stop.cause == StopCause::TimeLimit);
+        if !self.terms.requeue {
+            Some("lacks `requeue`")
+        } else if time_was_called || !self.has_time_left(now) {
+            Some("reached its time limit")
+        } else {
+            outer_stop.map(|_| "is within a lease that is stopping")
+        }
     }
 }

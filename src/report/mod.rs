@@ -116,13 +116,13 @@ impl<'a> Report<'a> {
             priority: entry.terms.priority,
             preemptible: entry.terms.preemptible,
             stop: stop.map(|stop| StopNotice {
-                cause: stop.cause,
+                cause: entry.stop_cause(stop, self.now),
                 deadline_ms: stop
                     .deadline
                     .saturating_add_signed(clock::namespace_offset()),
                 remaining_ms: stop.deadline.saturating_sub(self.now.millis),
                 preemptor: stop.preemptor,
-                requeue: entry.may_requeue(self.ledger, self.now),
+                requeue: entry.bar_to_requeue(self.ledger, self.now).is_none(),
             }),
             note: entry.note.clone(),
             attempt: entry.attempt,

@@ -140,11 +140,12 @@ fn time_limit_counts_held_time_over_all_attempts() {
     world.pass(1);
     assert_eq!(world.stopping(), [job]);
     assert!(
-        !world
+        world
             .ledger
             .get(job)
             .unwrap()
-            .may_requeue(&world.ledger, world.now)
+            .bar_to_requeue(&world.ledger, world.now)
+            .is_some()
     );
 }
 

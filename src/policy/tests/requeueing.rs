@@ -75,12 +75,16 @@ fn launchers_time_limit_stops_its_members_and_a_members_only_itself() {
 
 #[test]
 fn time_that_runs_out_during_a_grace_rules_out_another_attempt() {
-    for (millis, requeues) in [(9999, true), (10_000, false)] {
+    for (millis, cause, requeues) in [
+        (9999, StopCause::Evicted, true),
+        (10_000, StopCause::TimeLimit, false),
+    ] {
         let mut world = World::new("dgx-h100", "");
         let id = world.ask(1, "requeue time-limit=10");
         policy::evict(&mut world.ledger, &[id], world.now).unwrap();
         world.pass(millis);
-        assert_eq!(world.status(id).stop.unwrap().requeue, requeues);
+        let stop = world.status(id).stop.unwrap();
+        assert_eq!((stop.cause, stop.requeue), (cause, requeues));
     }
 }
 
