@@ -158,10 +158,17 @@ impl LedgerFiles {
         let mut mirror = Copy::open(dir, MIRROR, access, HEADER_BYTES)?;
         let encoder = last.as_mut().and_then(|last| last.encoder.take());
         let recalled = last.map_or(Ok(None), |last| main.recall(dir, last))?;
+        // The body of the mirror is checked whenever the ledger has to be parsed, as by status.
+        let compared = if recalled.is_some() {
+            Header::own_size
+        } else {
+            Header::size
+        };
         let mut winner = recalled.map_or_else(|| main.load(dir), |known| Ok(Some(known)))?;
         let main_header = winner.as_ref().map(|(header, _)| *header);
-        let in_step =
-            main_header.is_some_and(|header| header.is_shared(&main.bytes, &mirror.bytes));
+        let shared = &main.bytes[..main_header.as_ref().map_or(0, compared)];
+        mirror.read_to(dir, shared.len())?;
+        let in_step = main_header.is_some() && mirror.bytes.starts_with(shared);
         let mut main_is_behind = false;
         if !in_step && let Some(mirrored) = mirror.load(dir)? {
             main_is_behind = main_header.is_none_or(|main| main.generation < mirrored.0.generation);

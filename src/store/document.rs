@@ -47,9 +47,9 @@ impl Header {
         bytes.get(self.start..self.size())?.strip_suffix(END)
     }
 
-    /// Whether `other` begins as `bytes` does, whose header this is.
-    pub fn is_shared(&self, bytes: &[u8], other: &[u8]) -> bool {
-        other.starts_with(&bytes[..self.start])
+    /// Bytes of the header alone.
+    pub fn own_size(&self) -> usize {
+        self.start
     }
 }
 

@@ -179,15 +179,17 @@ fn missing_directory_is_reported_and_not_created() {
 fn damaged_ledger_is_a_problem_only_while_leases_depend_on_it() {
     let pool = TestPool::new();
     let holder = pool.holder("");
-    pool.damage(LEDGER_FILES[0]);
-    assert_finds(
-        doctor(&pool),
-        ["ledger", "warning"],
-        "one of its two copies",
-        "gpudibs status",
-    );
-    pool.status();
-    assert_has(&printed(&pool, "doctor"), "ledger ok");
+    for name in LEDGER_FILES {
+        pool.edit_file(name, |bytes| bytes[200] ^= 1);
+        assert_finds(
+            doctor(&pool),
+            ["ledger", "warning"],
+            "one of its two copies",
+            "gpudibs status",
+        );
+        pool.status();
+        assert_has(&printed(&pool, "doctor"), "ledger ok");
+    }
     LEDGER_FILES.iter().for_each(|name| pool.damage(name));
     assert_finds(doctor(&pool), ["ledger", "problem"], "damaged", "fuser");
     drop(holder);
