@@ -23,7 +23,10 @@ fn main() {
 /// Only where a trial shows that the linker takes the script. gold and mold do not.
 fn order_hot_code(out_dir: &Path) -> Option<()> {
     env::var_os("CARGO_FEATURE_CLI")?;
-    let script = format!("-T{}", fs::canonicalize(HOT_CODE).ok()?.to_str()?);
+    // Cargo corrects only paths under OUT_DIR when a built checkout is moved.
+    let copy = out_dir.join("hot-code.ld");
+    fs::copy(HOT_CODE, &copy).ok()?;
+    let script = format!("-T{}", copy.to_str()?);
     let trial = out_dir.join("trial.rs");
     fs::write(&trial, "fn main() {}").ok()?;
     let linker = env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}"));
