@@ -28,6 +28,9 @@ def run_checks() -> int:
         except Failed as why:
             verdict, detail = "FAILED", why
             failures += 1
+        except (LookupError, ValueError) as surprise:
+            verdict, detail = "FAILED", f"an answer of the wrong shape: {surprise!r}"
+            failures += 1
         print(f"{verdict:8}{check.__name__.replace('_', ' ')}: {detail}", flush=True)
     return failures
 
