@@ -120,3 +120,28 @@ fn dead_waiters_far_down_a_queue_hold_nobody_up() {
     assert_eq!(last.wait_started().indices().len(), 8);
     last.finish().succeeds();
 }
+
+#[test]
+fn paused_command_process_does_not_hold_up_the_start() {
+    let pool = TestPool::new();
+    let mut holder = pool.holder("-g all");
+    let mut waiter = pool.waiter("");
+    signal(crew_of(&waiter)[1], Signal::STOP);
+    holder.finish().succeeds();
+    waiter.wait_started();
+    waiter.finish().succeeds();
+}
+
+#[test]
+fn signal_ahead_of_an_immediate_grant_withdraws_the_request() {
+    let pool = TestPool::new();
+    pool.run("run -- true").succeeds();
+    let lock = pool.lock();
+    let job = pool.job("--name service --restart-window 1h");
+    crew_of(&job);
+    job.signal(Signal::TERM);
+    drop(lock);
+    assert_eq!(job.wait().signal, Some(libc::SIGTERM));
+    assert!(!job.has_started() && pool.fifos().is_empty());
+    assert!(pool.status().leases().is_empty());
+}

@@ -44,7 +44,10 @@ pub(super) fn check_count(attached: &[Attached]) -> Result<()> {
 }
 
 pub(super) fn attach(pool: &Shared, id: LeaseId, pids: &[u32]) -> Result<()> {
-    let newcomers = identify(pids, false)?;
+    record(pool, id, identify(pids, false)?)
+}
+
+pub(super) fn record(pool: &Shared, id: LeaseId, newcomers: Vec<Attached>) -> Result<()> {
     let mut transaction = Transaction::open(pool, true)?;
     transaction.reap_around(id);
     let entry = transaction.entry(id)?.clone();
@@ -58,7 +61,8 @@ pub(super) fn attach(pool: &Shared, id: LeaseId, pids: &[u32]) -> Result<()> {
     attached.retain(|one| !liveness::attached(dir, &entry, hold, one).is_dead());
     for mut newcomer in newcomers {
         if attached.iter().all(|one| one.process != newcomer.process) {
-            newcomer.has_descriptor = has_descriptor(newcomer.process.pid);
+            newcomer.has_descriptor =
+                newcomer.has_descriptor || has_descriptor(newcomer.process.pid);
             attached.push(newcomer);
         }
     }

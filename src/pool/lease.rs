@@ -117,6 +117,12 @@ impl Lease {
         attach::attach(&self.own()?.pool, self.id(), pids)
     }
 
+    /// The same, for processes that have the [keep descriptor](Self::keep_fd) or will be sent it before
+    /// they use the devices. Other PID namespaces then judge them by it, even where /proc does not show it.
+    pub fn enlist(&self, pids: &[u32]) -> Result<()> {
+        attach::record(&self.own()?.pool, self.id(), attach::identify(pids, true)?)
+    }
+
     /// Keeps the lease for this long from now even with no process left, unless it is released.
     pub fn hold_for(&self, duration: Duration) -> Result<()> {
         let mut transaction = Transaction::begin(&self.own()?.pool)?;

@@ -81,9 +81,7 @@ impl Request {
         }
     }
 
-    /// Has running processes [attached](crate::Lease::attach) by the first grant itself, which spares
-    /// a transaction. Send them the [keep descriptor](crate::Lease::keep_fd) before they use the
-    /// devices: other PID namespaces judge them by it.
+    /// Has the first grant itself [enlist](crate::Lease::enlist) these processes, which spares a transaction.
     pub fn enlist(&mut self, pids: &[u32]) -> &mut Self {
         self.enlisted = pids.to_vec();
         self

@@ -211,3 +211,20 @@ fn call_after_a_warm_up_sees_what_has_changed_since() {
     let refusal = library.acquire(&request(&[]), Some(Duration::ZERO));
     assert_eq!(refusal.unwrap_err().kind(), ErrorKind::Busy);
 }
+
+#[test]
+fn second_attempt_ends_with_a_container_that_has_no_proc_of_its_own() {
+    if !is_root_or_skip() {
+        return;
+    }
+    let pool = TestPool::new();
+    let run = "--pid --fork --kill-child gpudibs run -g 8 --name job --requeue";
+    let holder = Job::start(pool.command("unshare").args(run.split(' ')));
+    holder.wait_started();
+    pool.run("evict job").succeeds();
+    wait_until("the second attempt", || {
+        holder.stdout().contains("GPUDIBS_ATTEMPT=2")
+    });
+    holder.signal(Signal::KILL);
+    Job::start(&mut pool.gpudibs_as(Identity::CONTAINER, "run -g 8")).wait_started();
+}

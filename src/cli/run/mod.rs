@@ -51,6 +51,11 @@ pub fn run(given: &Given) -> Result<Exit> {
     wish.request.enlist(&crew.pids());
     let obtained = wish.obtain(&pool, &signals, [None, None]);
     let outcome = obtained.and_then(|(lease, grant)| {
+        if let Some(signal) = signals.next_fatal() {
+            // They would keep the lease past its release.
+            drop(crew);
+            return Err(Failure::interrupted(signal));
+        }
         let binds_cpus = given.has("bind-cpus");
         Supervisor {
             lease,
@@ -135,9 +140,8 @@ impl Supervisor<'_> {
     /// Runs the command once, under a keeper of its own, unless the lease is stopping already.
     fn launch(&self, attempt: &mut Attempt, grant: &Grant, crew: Option<Crew>) -> Result<Ending> {
         let fresh = || -> Result<Crew> {
-            // Being forked after the grant, they have the keep descriptor.
             let crew = Crew::hire(self.brief)?;
-            self.lease.attach(&crew.pids())?;
+            self.lease.enlist(&crew.pids())?;
             Ok(crew)
         };
         let crew = crew.map_or_else(fresh, Ok)?;

@@ -75,6 +75,8 @@ impl Launch {
 
     /// Lets the child exec, and says why it could not. It then exits as a shell would.
     pub fn go(mut self, env: &[(String, String)], keep: BorrowedFd) -> io::Result<()> {
+        // We hear no order while we wait for it, so it must not be left paused.
+        signals::send(self.pid, libc::SIGCONT);
         set_variables(env);
         send_descriptor(self.gate.as_fd(), keep);
         if !self.shares_memory {
