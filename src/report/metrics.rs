@@ -174,7 +174,9 @@ impl Page {
         self.gauge(
             "waiting_gpus",
             "The devices that they ask for.",
-            waiters().map(|lease| (account(lease), f64::from(lease.gpus))),
+            waiters()
+                .filter(|lease| !lease.awaits_launcher)
+                .map(|lease| (account(lease), f64::from(lease.gpus))),
         );
         let longest = waiters().map(|lease| now.saturating_sub(lease.since)).max();
         self.gauge(

@@ -146,6 +146,7 @@ impl<'a> Report<'a> {
             reason,
             obstacles,
             survivors,
+            awaits_launcher: self.ledger.awaited_launcher(entry).is_some(),
         }
     }
 

@@ -172,6 +172,9 @@ pub struct LeaseStatus {
     pub obstacles: Vec<String>,
     /// The attached processes that still run.
     pub survivors: Vec<Survivor>,
+    /// It is a requeued member, whose launcher asks for its devices too.
+    #[serde(skip)]
+    pub(crate) awaits_launcher: bool,
 }
 
 impl LeaseStatus {

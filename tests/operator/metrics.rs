@@ -65,3 +65,15 @@ fn waiting_gang_wants_the_gpus_of_its_members() {
     let sample = format!("waiting_gpus{{user=\"{}\",queue=\"default\"}} 7\n", me());
     assert_has(&printed(&pool, "metrics"), &sample);
 }
+
+#[test]
+fn requeued_members_are_counted_once_with_their_launcher() {
+    let pool = TestPool::new();
+    let _launcher = pool.holder("--app a --gang w:members=1,gpus=8 --preemptible --requeue");
+    let _member = pool.holder("--app a --group w --requeue");
+    let urgent = pool.job("--priority 1");
+    urgent.wait_started();
+    pool.wait_status("both to queue", |it| it.leases_in("waiting").len() == 2);
+    let sample = format!("waiting_gpus{{user=\"{}\",queue=\"default\"}} 8\n", me());
+    assert_has(&printed(&pool, "metrics"), &sample);
+}
