@@ -25,7 +25,8 @@ CROWDED_BYTES = 2048
 def pattern(symbol: str) -> str:
     """Without the parts of a mangled name that change from build to build."""
     if symbol.startswith("_R"):
-        return re.sub(r"(Cs|B)[0-9A-Za-z]*?_", r"\1*_", symbol)
+        stem = symbol.partition(".")[0]
+        return re.sub(r"(Cs|B)[0-9A-Za-z]*?_", r"\1*_", stem) + "*"
     return re.sub(r"17h[0-9a-f]{16}E.*", "17h*", symbol)
 
 

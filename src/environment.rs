@@ -190,7 +190,7 @@ impl Payload<'_> {
             (ATTEMPT, grant.attempt.to_string()),
             (UUIDS, uuids),
             (OUTER_DEVICES, outer),
-            (DIR, self.dir.display().to_string()),
+            (DIR, self.dir.to_string_lossy().into_owned()),
         ];
         let number = |value: Option<u64>| value.map(|value| value.to_string());
         let when_asked = [

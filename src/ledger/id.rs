@@ -32,7 +32,7 @@ impl LeaseId {
             rest /= RADIX;
         }
         let digits = &digits[start.min(digits.len() - WIDTH)..];
-        text.extend(digits.iter().copied().map(char::from));
+        text.push_str(str::from_utf8(digits).unwrap_or_default());
     }
 
     fn text(self) -> String {

@@ -105,7 +105,8 @@ impl Stat {
 }
 
 pub(crate) fn current() -> (Process, String) {
-    (viewpoint().me, viewpoint().name.clone())
+    let Viewpoint { me, name, .. } = viewpoint();
+    (*me, name.clone())
 }
 
 /// The identity and name of a running process of this PID namespace.

@@ -63,7 +63,6 @@ impl Copy {
 
     /// The ledger as it is remembered, if this copy still has it.
     fn recall(&mut self, dir: &Dir<'_>, last: Committed) -> Result<Option<(Header, Ledger)>> {
-        self.read_to(dir, last.document.len())?;
         if !self.bytes.starts_with(&last.document) {
             return Ok(None);
         }
@@ -154,7 +153,8 @@ impl LedgerFiles {
         } else {
             OFlags::RDONLY
         };
-        let mut main = Copy::open(dir, MAIN, access, 2 * BLOCK)?;
+        let expected = last.as_ref().map_or(2 * BLOCK, |last| last.document.len());
+        let mut main = Copy::open(dir, MAIN, access, expected.max(HEADER_BYTES))?;
         let mut mirror = Copy::open(dir, MIRROR, access, HEADER_BYTES)?;
         let encoder = last.as_mut().and_then(|last| last.encoder.take());
         let recalled = last.map_or(Ok(None), |last| main.recall(dir, last))?;

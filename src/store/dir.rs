@@ -1,15 +1,16 @@
 //! Files in a directory that other users can write to.
 
-use std::cell::OnceCell;
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Stat, StatxFlags, Uid};
+use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
 
+use super::facts::Facts;
 use crate::{Error, sys, text};
 
 const DRAFT_PREFIX: &str = ".draft-";
@@ -23,7 +24,7 @@ const WARY: OFlags = OFlags::NOFOLLOW
 pub(crate) struct Dir<'a> {
     file: File,
     path: &'a Path,
-    stat: OnceCell<Stat>,
+    facts: Cell<Option<Facts>>,
 }
 
 pub(super) fn unique_suffix() -> String {
@@ -36,27 +37,12 @@ pub(super) fn unique_suffix() -> String {
     )
 }
 
-/// None unless it is of that kind, with no second link. It does not ask for the file's times: after
-/// that, Linux 6.13 and later update the inode at the next write, however soon it comes.
-fn size_if_plain(fd: &OwnedFd, kind: FileType) -> Result<Option<u64>, Errno> {
-    let wanted = StatxFlags::TYPE | StatxFlags::NLINK | StatxFlags::SIZE;
-    let (mode, has_twin, size) = match rustix::fs::statx(fd, c"", AtFlags::EMPTY_PATH, wanted) {
-        Ok(it) => (it.stx_mode.into(), it.stx_nlink > 1, it.stx_size),
-        Err(Errno::NOSYS) => {
-            let it = rustix::fs::fstat(fd)?;
-            (it.st_mode, it.st_nlink > 1, it.st_size.unsigned_abs())
-        }
-        Err(cause) => return Err(cause),
-    };
-    Ok((FileType::from_raw_mode(mode) == kind && !has_twin).then_some(size))
-}
-
 impl<'a> Dir<'a> {
     pub(super) fn new(fd: OwnedFd, path: &'a Path) -> Self {
         Self {
             file: fd.into(),
             path,
-            stat: OnceCell::new(),
+            facts: Cell::default(),
         }
     }
 
@@ -92,10 +78,11 @@ impl<'a> Dir<'a> {
             Err(Errno::LOOP) => return Err(io::Error::other("it is a symbolic link")),
             other => other?,
         };
-        let size = size_if_plain(&fd, FileType::RegularFile)?;
-        let size =
-            size.ok_or_else(|| io::Error::other("it is not a regular file with one link"))?;
-        Ok(Some((fd.into(), size)))
+        let facts = Facts::of(&fd)?;
+        if !facts.is_plain(FileType::RegularFile) {
+            return Err(io::Error::other("it is not a regular file with one link"));
+        }
+        Ok(Some((fd.into(), facts.size)))
     }
 
     pub fn read_file(&self, name: &str, limit: u64) -> io::Result<Option<Vec<u8>>> {
@@ -125,8 +112,8 @@ impl<'a> Dir<'a> {
 
     pub fn open_fifo(&self, name: &str, access: OFlags) -> Result<OwnedFd, Errno> {
         let fd = self.open_unchecked(name, access)?;
-        let size = size_if_plain(&fd, FileType::Fifo)?;
-        size.map(|_| fd).ok_or(Errno::INVAL)
+        let is_plain = Facts::of(&fd)?.is_plain(FileType::Fifo);
+        if is_plain { Ok(fd) } else { Err(Errno::INVAL) }
     }
 
     /// Whatever has that name, for a caller that will neither read nor write it.
@@ -158,20 +145,15 @@ impl<'a> Dir<'a> {
 
     /// Opens a new file to whoever may use the directory, whatever the umask.
     fn share(&self, fd: impl rustix::fd::AsFd) -> io::Result<()> {
-        let dir = match self.stat.get() {
-            Some(stat) => stat,
-            None => {
-                let stat = rustix::fs::fstat(&self.file)?;
-                self.stat.get_or_init(|| stat)
-            }
-        };
-        if dir.st_mode & 0o002 == 0 {
+        let dir = self.facts.get().map_or_else(|| Facts::of(&self.file), Ok)?;
+        self.facts.set(Some(dir));
+        if dir.mode & 0o002 == 0 {
             // Only root may give a file away, and only a member may set its group.
-            let owner = (sys::users::current() == 0).then(|| Uid::from_raw(dir.st_uid));
-            let _ = rustix::fs::fchown(&fd, owner, Some(Gid::from_raw(dir.st_gid)));
+            let owner = (sys::users::current() == 0).then(|| Uid::from_raw(dir.uid));
+            let _ = rustix::fs::fchown(&fd, owner, Some(Gid::from_raw(dir.gid)));
         }
         // The sticky bit spares the file from systemd-tmpfiles.
-        let mode = Mode::from_raw_mode(0o1600 | (dir.st_mode & 0o066));
+        let mode = Mode::from_raw_mode(0o1600 | (dir.mode & 0o066));
         Ok(rustix::fs::fchmod(&fd, mode)?)
     }
 

@@ -67,7 +67,8 @@ impl<T: Clone + Default + PartialEq + Serialize> Texts<T> {
             }
             let start = out.len();
             serde_json::to_writer(&mut *out, record)?;
-            (*known, *text) = (record.clone(), out[start..].to_vec());
+            *known = record.clone();
+            out[start..].clone_into(text);
         }
         out.push(b']');
         Ok(())

@@ -5,6 +5,7 @@ mod committed;
 mod dir;
 mod document;
 mod encoder;
+mod facts;
 pub(crate) mod heartbeat;
 pub(crate) mod history;
 mod location;
