@@ -143,9 +143,10 @@ fn assert_no_double_grant(ledger: &Ledger, newcomer: &Entry) {
 }
 
 fn store_and_load(body: &[u8]) -> Option<Ledger> {
-    let (_, file) = document::encode(u64::MAX, body);
+    let (written, file) = document::encode(u64::MAX, body);
     let header = Header::parse(&file).expect("a header that was just written");
-    assert_eq!(header.body(&file), Some(body));
+    assert_eq!((header, header.body(&file)), (written, Some(body)));
+    assert_eq!(Header::parse(&file[..header.own_size()]), Some(header));
     document::decode(body)
 }
 
