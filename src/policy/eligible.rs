@@ -61,12 +61,15 @@ impl Eligible {
         Ok(eligible)
     }
 
-    /// How many devices a request with no fixed count asks for.
-    pub fn count(&self, request: &Request) -> u32 {
-        match request.gpus {
-            Some(Count::All) => self.usable.len().max(1) as u32,
-            _ => self.listed.unwrap_or(1) as u32,
-        }
+    /// How many devices the request asks for. They are sorted only if that depends on the host.
+    pub fn count(request: &Request, sort: impl FnOnce() -> Result<Self>) -> Result<u32> {
+        Ok(match request.gpus {
+            Some(Count::Exactly(count)) => count,
+            Some(Count::All) => sort()?.usable.len().max(1) as u32,
+            None if !request.gang.is_empty() => 0,
+            None if request.devices.is_none() => 1,
+            None => sort()?.listed.unwrap_or(1) as u32,
+        })
     }
 
     pub fn require(&self, need: &Need) -> Result<()> {

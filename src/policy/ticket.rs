@@ -34,10 +34,7 @@ impl Applicant<'_> {
     /// Fixes how much the entry needs, so that `all` keeps the meaning that it had on arrival.
     pub(super) fn settle_size(&self, ledger: &Ledger, entry: &mut Entry) -> Result<()> {
         let need = |request: &Request| -> Result<Need> {
-            let gpus = match request.fixed_count() {
-                Some(count) => count,
-                None => self.eligible(ledger, entry, request)?.count(request),
-            };
+            let gpus = Eligible::count(request, || self.eligible(ledger, entry, request))?;
             Ok(Need {
                 gpus,
                 ..request.need.clone()

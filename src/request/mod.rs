@@ -87,16 +87,6 @@ impl Request {
         self
     }
 
-    /// How many devices it asks for, unless that depends on the host.
-    pub(crate) fn fixed_count(&self) -> Option<u32> {
-        match self.gpus {
-            Some(Count::Exactly(count)) => Some(count),
-            Some(Count::All) => None,
-            None if !self.gang.is_empty() => Some(0),
-            None => self.devices.is_none().then_some(1),
-        }
-    }
-
     /// Whether it names such a thing, for itself or for its gang.
     pub(crate) fn names(&self, test: impl Fn(&Need) -> bool) -> bool {
         test(&self.need) || self.gang.iter().any(|group| test(&group.request.need))
