@@ -74,7 +74,7 @@ fn dispatch(top: &ArgMatches) -> Result<Exit> {
         "drain" => drain::drain(&options, matches),
         "undrain" => drain::undrain(&options, matches),
         "run" => run::run(&given),
-        "acquire" => acquire::acquire(options, matches),
+        "acquire" => acquire::acquire(options, &given, matches),
         "release" => release::release(&options, matches),
         "evict" => steer::evict(&options, matches),
         "suspend" => steer::suspend(&options, matches),

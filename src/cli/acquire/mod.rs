@@ -26,13 +26,13 @@ use crate::sys::process;
 use crate::sys::signals::Signals;
 use crate::waiting::Wish;
 
-pub fn acquire(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
+pub fn acquire(mut options: Options, given: &Given, matches: &ArgMatches) -> Result<Exit> {
     if matches.get_flag("requeue") {
         return Err(Failure::usage(
             "--requeue: `acquire` has no command to run again; use `gpudibs run --requeue`",
         ));
     }
-    let wish = Wish::new(&Given::of(matches))?;
+    let wish = Wish::new(given)?;
     let term = Term::new(matches)?;
     if let Term::Owner(owner) = &term {
         options.set("owner", &owner.pid.to_string())?;
