@@ -14,6 +14,8 @@ from harness import MACHINE, Bench, scratch_parent
 def main() -> int:
     files = sorted(Path(__file__).parent.glob("bench_*.py"))
     known = [file.stem.removeprefix("bench_") for file in files]
+    # On a real host NVML's cost outweighs all the rest.
+    known.sort(key=lambda name: name != "latency")
     chosen = sys.argv[1:] or known
     if unknown := [name for name in chosen if name not in known]:
         sys.exit(f"no benchmark is called {unknown[0]}; choose from {', '.join(known)}")

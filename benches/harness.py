@@ -1,7 +1,9 @@
 """A pool for one benchmark, and the processes that it starts there."""
 
+import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -47,12 +49,15 @@ class Process:
         with self._child:
             self.stdin.close()
 
-    def read_numbers(self) -> list[int]:
+    def read_line(self) -> bytes:
         line = self._stdout.readline()
         if not line:
             _, said = self._child.communicate()
             raise RuntimeError(f"{self._child.args!r} ended early: {said.decode()}")
-        return [int(word) for word in line.split()]
+        return line
+
+    def read_numbers(self) -> list[int]:
+        return [int(word) for word in self.read_line().split()]
 
     def tree(self) -> list[int]:
         """Its pid and those of its descendants, parents first."""
@@ -111,6 +116,19 @@ class Bench(ExitStack):
         options = ["-O2", "-Wall", "-Wextra", "-Werror", f"-I{PROJECT / 'include'}"]
         subprocess.run([*compiler, *options, source, "-o", program, *flags], check=True)
         return str(program)
+
+    def use_stand_in(self, machine: str, latency_us: dict[str, int]) -> Path:
+        """Has commands find that machine through the tests' NVML, and gives its directory."""
+        directory = PROJECT / "build" / "benches" / "nvml" / machine
+        # It is the same C library in any build, so this shares the tests' one.
+        writer = ["cargo", "test", "--locked", "--quiet", "--bench", "stand_in", "--"]
+        arguments = [str(directory), machine, json.dumps(latency_us)]
+        subprocess.run([*writer, *arguments], cwd=PROJECT, check=True)
+        self.callback(shutil.rmtree, directory)
+        self.env.pop("GPUDIBS_SIMULATE", None)
+        self.env["GPUDIBS_DIR"] = str(self.dir / machine)
+        self.env["LD_LIBRARY_PATH"] = str(directory)
+        return directory
 
     @cached_property
     def stamp(self) -> str:

@@ -48,6 +48,7 @@
 #define GPUDIBS_OPTION_LOCK_TIMEOUT "lock-timeout"
 #define GPUDIBS_OPTION_OWNER "owner"
 #define GPUDIBS_OPTION_COMMAND "command"
+#define GPUDIBS_OPTION_KEEP_DRIVER "keep-driver"
 
 /* Keys for gpudibs_request_set. gpudibs_key and `gpudibs run --help` describe them. */
 #define GPUDIBS_KEY_GPUS "gpus"
@@ -1245,6 +1246,8 @@ struct gpudibs_options *gpudibs_options_new(void);
  * - "owner": a pid. Leases are taken on its behalf, and are kept while it lives.
  * - "command": the name of a command that this process supervises under its leases. Status shows
  *   it, and gpudibs_pool_release needs GPUDIBS_RELEASE_FORCE while this process lives.
+ * - "keep-driver": "false" closes NVML after each call. By default it stays open until the pool
+ *   is freed, which spares each request its start but keeps an admin from resetting a GPU.
  */
 gpudibs_status gpudibs_options_set(struct gpudibs_options *options,
                                    const char *key,

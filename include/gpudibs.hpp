@@ -220,6 +220,7 @@ class Options {
 public:
     Options &dir(std::string_view path) { return set(GPUDIBS_OPTION_DIR, path); }
     Options &simulate(std::string_view machine) { return set(GPUDIBS_OPTION_SIMULATE, machine); }
+    Options &keep_driver(bool keep) { return set(GPUDIBS_OPTION_KEEP_DRIVER, keep ? "true" : "false"); }
     Options &lock_timeout(Duration time) {
         return set(GPUDIBS_OPTION_LOCK_TIMEOUT, std::to_string(time.ms()) + "ms");
     }

@@ -93,6 +93,10 @@ impl Environment {
         }
     }
 
+    pub fn has_mask(&self) -> bool {
+        self.mask.is_some()
+    }
+
     fn order_is_unknown(&self, machine: &Machine) -> bool {
         let by_uuid = self
             .mask
@@ -174,13 +178,15 @@ impl Payload<'_> {
         let grant = self.grant;
         let uuids = list(grant.devices.iter().map(|device| &device.uuid));
         // Indices by default, since vLLM, DeepSpeed and others have failed on UUIDs.
-        let mask = if self.export_uuids || self.machine.numbering_may_differ() {
-            uuids.clone()
+        let devices = self.machine.list();
+        // An MPS server has numbers of its own.
+        let has_mps = devices.iter().any(Device::has_mps);
+        let mask = if self.export_uuids || has_mps || self.machine.numbering_may_differ() {
+            list(grant.devices.iter().map(|it| mask::entry(&it.uuid)))
         } else {
             list(grant.devices.iter().map(|device| device.index))
         };
         let outer = self.allowed.map_or(ALL.to_owned(), |allowed| {
-            let devices = self.machine.list();
             uuid_list(allowed.iter().map(|&at| &devices[at]))
         });
         let always = [

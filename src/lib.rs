@@ -43,13 +43,14 @@ mod units;
 
 pub use error::{Error, ErrorKind, Result};
 pub use history::{Event, EventKind, GpuHours, History};
+pub use inventory::DriverTimings;
 pub use ledger::{LeaseId, StopCause};
 pub use pool::{Device, Finding, Grant, Lease, Options, Pool, Released, Severity, diagnose};
 pub use report::{
     Booked, DeviceProcess, DeviceState, DeviceStatus, LeaseState, LeaseStatus, ResourceStatus,
     Snapshot, StopNotice, Survivor,
 };
-pub use request::{KEYS, Key, Request};
+pub use request::{KEYS, Key, Request, keys_meant_by};
 pub use text::{format_indices, printable};
 pub use units::{format_duration, format_size, parse_duration};
 

@@ -17,7 +17,10 @@ const TIME_UNITS: [(&str, u64); 5] = [
 
 /// A decimal number times `unit`, rounded down, in exact arithmetic. None if malformed or too large.
 pub(crate) fn scaled(number: &str, unit: u64) -> Option<u64> {
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if has_unclear_comma(number) {
+        return None;
+    }
+    let (whole, fraction) = number.split_once(['.', ',']).unwrap_or((number, ""));
     let digits = [whole, fraction].concat();
     if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
@@ -27,14 +30,32 @@ pub(crate) fn scaled(number: &str, unit: u64) -> Option<u64> {
     (product / divisor).try_into().ok()
 }
 
+/// `1,5` has a decimal comma, but `1,024` may have either that or a separator of thousands.
+fn has_unclear_comma(text: &str) -> bool {
+    let digits = |part: &str| part.bytes().take_while(u8::is_ascii_digit).count();
+    let parts = text.split_once(',');
+    parts.is_some_and(|(whole, rest)| digits(whole) > 0 && whole != "0" && digits(rest) == 3)
+}
+
+/// Refuses a number. `why` completes a sentence about it, unless its comma is the cause.
+pub(crate) fn refuse(text: &str, why: &str) -> Error {
+    let why = match has_unclear_comma(text.trim()) {
+        true => "has a comma that could mark decimals or thousands; use a point, or nothing",
+        false => why,
+    };
+    Error::invalid(format!("{} {why}", quoted(text)))
+}
+
 fn split_number(text: &str) -> (&str, &str) {
-    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.');
+    let end = text.find(|c: char| !c.is_ascii_digit() && !matches!(c, '.' | ','));
     let (number, rest) = text.split_at(end.unwrap_or(text.len()));
     (number, rest.trim_start())
 }
 
+/// A program that computed the count may write it as `2.0`.
 pub(crate) fn parse_count(text: &str) -> Result<u32> {
-    text.trim().parse().map_err(|_| {
+    let digits = text.trim().strip_suffix(".0").unwrap_or(text.trim());
+    digits.parse().map_err(|_| {
         let text = quoted(text);
         Error::invalid(format!(
             "{text} is not a count; use a whole number such as 2"
@@ -42,28 +63,20 @@ pub(crate) fn parse_count(text: &str) -> Result<u32> {
     })
 }
 
-/// Thousandths of a CPU.
+/// Thousandths of a CPU, which Kubernetes writes as `500m`.
 pub(crate) fn parse_cpus(text: &str) -> Result<u64> {
-    scaled(text.trim(), 1000)
+    let millicpus = text.trim().strip_suffix('m').map(|it| scaled(it, 1));
+    millicpus
+        .unwrap_or_else(|| scaled(text.trim(), 1000))
         .filter(|&millicpus| millicpus <= u32::MAX.into())
-        .ok_or_else(|| {
-            Error::invalid(format!(
-                "{} is not a number of CPUs, such as 4 or 0.5",
-                quoted(text)
-            ))
-        })
+        .ok_or_else(|| refuse(text, "is not a number of CPUs, such as 4 or 0.5"))
 }
 
 /// Millionths of a GPU.
 pub(crate) fn parse_gpu_quota(text: &str) -> Result<u64> {
     scaled(text.trim(), WHOLE)
         .filter(|&quota| quota <= WHOLE * WHOLE)
-        .ok_or_else(|| {
-            Error::invalid(format!(
-                "{} is not a number of GPUs, such as 4 or 0.5",
-                quoted(text)
-            ))
-        })
+        .ok_or_else(|| refuse(text, "is not a number of GPUs, such as 4 or 0.5"))
 }
 
 /// Writes millionths of a GPU, to two decimals.
@@ -86,8 +99,8 @@ pub(crate) fn format_decimal(scaled: u64, places: u32) -> String {
 
 pub(crate) fn parse_flag(text: &str) -> Result<bool> {
     match text.trim().to_ascii_lowercase().as_str() {
-        "true" | "1" => Ok(true),
-        "false" | "0" => Ok(false),
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
         _ => Err(Error::invalid(format!(
             "{} is not true or false",
             quoted(text)
@@ -97,11 +110,10 @@ pub(crate) fn parse_flag(text: &str) -> Result<bool> {
 
 /// Bytes. Every spelling of a unit is a power of 1024.
 pub(crate) fn parse_size(text: &str) -> Result<u64> {
-    let refuse = |why: &str| Error::invalid(format!("{} {why}", quoted(text)));
     let (number, unit) = split_number(text.trim());
     if unit.is_empty() && !number.is_empty() {
         // nvidia-smi users would mean MiB, and others bytes.
-        return Err(refuse("has no unit; write it like 20G or 512M"));
+        return Err(refuse(text, "has no unit; write it like 20G or 512M"));
     }
     let power = match unit.to_ascii_lowercase().as_bytes() {
         b"b" => Some(0),
@@ -113,25 +125,45 @@ pub(crate) fn parse_size(text: &str) -> Result<u64> {
     power
         .and_then(|power| scaled(number, 1 << (10 * power)))
         .filter(|&bytes| i64::try_from(bytes).is_ok())
-        .ok_or_else(|| refuse("is not a size between 0 and 8 EiB, such as 20G or 512M"))
+        .ok_or_else(|| {
+            refuse(
+                text,
+                "is not a size between 0 and 8 EiB, such as 20G or 512M",
+            )
+        })
 }
 
-/// Reads `90` (seconds), `500ms`, `30m`, `1h30m` or `2d`.
+/// Reads `90` (seconds), `500ms`, `1h30m`, `2 hours`, or Slurm's `1:30:00` and `2-12`.
 pub fn parse_duration(text: &str) -> Result<Duration> {
     parse_millis(text).map(Duration::from_millis)
 }
 
 pub(crate) fn parse_millis(text: &str) -> Result<u64> {
     let lower = text.trim().to_ascii_lowercase();
+    let why = "is not a duration of up to 100 years, such as 90, 500ms, 1h30m, 2 hours or 1:30:00";
     scaled(&lower, 1000)
+        .or_else(|| slurm_time(&lower))
         .or_else(|| sum_of_time_parts(&lower))
         .filter(|&millis| millis <= limits::DURATION_MILLIS)
-        .ok_or_else(|| {
-            Error::invalid(format!(
-                "{} is not a duration of up to 100 years, such as 90, 500ms, 30m or 1h30m",
-                quoted(text)
-            ))
-        })
+        .ok_or_else(|| refuse(text, why))
+}
+
+/// `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`.
+fn slurm_time(text: &str) -> Option<u64> {
+    let (days, clock) = text.split_once('-').unwrap_or(("0", text));
+    let parts: Vec<&str> = clock.split(':').collect();
+    let units: &[u64] = match (text.contains('-'), parts.len()) {
+        (false, 2) => &[60_000, 1000],
+        (true, 1..=3) | (false, 3) => &[3_600_000, 60_000, 1000],
+        _ => return None,
+    };
+    let mut millis = parts
+        .iter()
+        .zip(units)
+        .map(|(part, &unit)| scaled(part, unit));
+    millis.try_fold(scaled(days, 86_400_000)?, |sum, part| {
+        sum.checked_add(part?)
+    })
 }
 
 fn sum_of_time_parts(mut rest: &str) -> Option<u64> {
@@ -140,9 +172,14 @@ fn sum_of_time_parts(mut rest: &str) -> Option<u64> {
         let (number, tail) = split_number(rest);
         let end = tail.find(|c: char| !c.is_ascii_alphabetic());
         let (unit, tail) = tail.split_at(end.unwrap_or(tail.len()));
-        let (_, millis) = TIME_UNITS.iter().find(|(name, _)| *name == unit)?;
-        total = total.checked_add(scaled(number, *millis)?)?;
-        rest = tail.trim_start();
+        // Only the unit, as humantime refuses a fraction that does not come out even.
+        let unit = humantime::parse_duration(&format!("1{unit}")).ok()?;
+        let millis = u64::try_from(unit.as_millis()).ok().filter(|&it| it > 0)?;
+        total = total.checked_add(scaled(number, millis)?)?;
+        rest = tail
+            .trim_start_matches([' ', ','])
+            .trim_start_matches("and")
+            .trim_start();
         if rest.is_empty() {
             return Some(total);
         }
@@ -182,6 +219,7 @@ mod tests {
             assert_eq!(parse_size(text), Ok(20 << 30), "{text}");
         }
         assert_eq!(parse_size("1.5g"), Ok(3 << 29));
+        assert_eq!(parse_size("1,5G"), Ok(3 << 29));
         assert_eq!(parse_size("512 mb"), Ok(512 << 20));
         assert_eq!(parse_size("7B"), Ok(7));
     }
@@ -189,7 +227,7 @@ mod tests {
     #[test]
     fn bare_negative_and_overflowing_sizes_are_refused() {
         for text in [
-            "", "20", "-1G", "NaN", "infG", "1e3M", "G", "1..2G", "1,5G", "99999P",
+            "", "20", "-1G", "NaN", "infG", "1e3M", "G", "1..2G", "1,024M", "99999P",
         ] {
             assert!(parse_size(text).is_err(), "{text}");
         }
@@ -202,11 +240,30 @@ mod tests {
             ("0.5", 500),
             ("500ms", 500),
             ("1h30m", 5_400_000),
+            ("1 Hour, and 30 mins", 5_400_000),
+            ("1,5 hours", 5_400_000),
+            ("0.333h", 1_198_800),
+            ("2 weeks", 1_209_600_000),
+            ("90:00", 5_400_000),
+            ("1:30:00", 5_400_000),
+            ("1-12", 129_600_000),
+            ("0-1:30", 5_400_000),
+            ("1-00:00:01", 86_401_000),
         ];
         for (text, millis) in cases {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)));
         }
-        for text in ["", "-1", "1h30", "m", "5 weeks", "99999999d"] {
+        for text in [
+            "",
+            "-1",
+            "1h30",
+            "m",
+            "5 naps",
+            "1:",
+            "1:2:3:4",
+            "1us",
+            "99999999d",
+        ] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }

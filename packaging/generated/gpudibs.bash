@@ -159,7 +159,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__acquire)
-            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --requeue --grace --time-limit --note --export-uuids --timeout --no-wait --quiet --owner --for --format --help"
+            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --requeue --timeout --no-wait --quiet --owner --for --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -345,7 +345,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__doctor)
-            opts="-h --dir --simulate --json --help"
+            opts="-h --dir --simulate --json --cuda --cuda-probe --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -745,7 +745,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__run)
-            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --requeue --grace --time-limit --note --export-uuids --timeout --no-wait --quiet --survivors --bind-cpus --help"
+            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --timeout --no-wait --quiet --requeue --survivors --bind-cpus --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -931,7 +931,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__spark__subcmd__discover)
-            opts="-g -q -h --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --requeue --grace --time-limit --note --export-uuids --timeout --no-wait --quiet --dir --simulate --help"
+            opts="-g -q -h --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --requeue --timeout --no-wait --quiet --dir --simulate --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

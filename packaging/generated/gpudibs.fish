@@ -50,10 +50,10 @@ complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "help" -d 'Print thi
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -s g -l gpus -d 'How many GPUs, or `all` [default: 1]' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l devices -d 'Choose only among these indices or UUIDs, as in 0,2-3; all of them by default' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l devices -d 'Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l prefer -d 'Try these devices first' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l model -d 'Only GPUs whose name contains this, in any case' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l min-gpu-mem -d 'Only GPUs with at least this much memory in all' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l min-gpu-mem -d 'Only GPUs that are sold with at least this much memory' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l gpu-mem -d 'A share of each device in place of the whole, as in 20G or 25%' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l mig -d 'MIG instances of this profile in place of GPUs, as in 1g.10gb' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l cpus -d 'CPUs to book, as in 4 or 0.5' -r
@@ -80,19 +80,19 @@ kill\t''"
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l nvlink -d 'Every pair of the GPUs must be joined by NVLink'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l ignore-unmanaged -d 'Accept a GPU that is in use without a lease'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l preemptible -d 'It may be evicted for other requests'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l export-uuids -d 'Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l no-wait -d 'Give up at once if the GPUs are busy'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -s q -l quiet -d 'Print nothing on stderr but errors'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l bind-cpus -d 'Run on the CPUs nearest to the GPUs'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -s g -l gpus -d 'How many GPUs, or `all` [default: 1]' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l devices -d 'Choose only among these indices or UUIDs, as in 0,2-3; all of them by default' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l devices -d 'Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l prefer -d 'Try these devices first' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l model -d 'Only GPUs whose name contains this, in any case' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l min-gpu-mem -d 'Only GPUs with at least this much memory in all' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l min-gpu-mem -d 'Only GPUs that are sold with at least this much memory' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l gpu-mem -d 'A share of each device in place of the whole, as in 20G or 25%' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l mig -d 'MIG instances of this profile in place of GPUs, as in 1g.10gb' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l cpus -d 'CPUs to book, as in 4 or 0.5' -r
@@ -122,8 +122,8 @@ json\t''"
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l nvlink -d 'Every pair of the GPUs must be joined by NVLink'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l ignore-unmanaged -d 'Accept a GPU that is in use without a lease'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l preemptible -d 'It may be evicted for other requests'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l export-uuids -d 'Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l no-wait -d 'Give up at once if the GPUs are busy'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -s q -l quiet -d 'Print nothing on stderr but errors'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -s h -l help -d 'Print help'
@@ -159,7 +159,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand undrain" -l simulate -d 
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand undrain" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand history" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand history" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand history" -l since -d 'Only this far back, such as 12h or 7d' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand history" -l since -d 'Only from then on, such as 12h, 7d, yesterday or 2026-03-07' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand history" -l summary -d 'Add up GPU-hours by user and by queue'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand history" -l json -d 'Print JSON: one line for each event'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand history" -s h -l help -d 'Print help'
@@ -169,6 +169,8 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand metrics" -s h -l help -d
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand doctor" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand doctor" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand doctor" -l json -d 'Print the findings as JSON'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand doctor" -l cuda -d 'Also time NVML, and lease each free GPU to check that CUDA sees just that'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand doctor" -l cuda-probe -d 'Print what CUDA sees'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand doctor" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand completions" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand completions" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
@@ -180,10 +182,10 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and not __fish_se
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and not __fish_seen_subcommand_from discover check help" -f -a "check" -d 'Compare the Master\'s Workers with this host\'s leases'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and not __fish_seen_subcommand_from discover check help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -s g -l gpus -d 'How many GPUs, or `all` [default: 1]' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l devices -d 'Choose only among these indices or UUIDs, as in 0,2-3; all of them by default' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l devices -d 'Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l prefer -d 'Try these devices first' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l model -d 'Only GPUs whose name contains this, in any case' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l min-gpu-mem -d 'Only GPUs with at least this much memory in all' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l min-gpu-mem -d 'Only GPUs that are sold with at least this much memory' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l gpu-mem -d 'A share of each device in place of the whole, as in 20G or 25%' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l mig -d 'MIG instances of this profile in place of GPUs, as in 1g.10gb' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l cpus -d 'CPUs to book, as in 4 or 0.5' -r
@@ -210,8 +212,8 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_s
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l nvlink -d 'Every pair of the GPUs must be joined by NVLink'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l ignore-unmanaged -d 'Accept a GPU that is in use without a lease'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l preemptible -d 'It may be evicted for other requests'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l export-uuids -d 'Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l no-wait -d 'Give up at once if the GPUs are busy'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -s q -l quiet -d 'Print nothing on stderr but errors'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -s h -l help -d 'Print help'

@@ -39,10 +39,10 @@ _arguments "${_arguments_options[@]}" : \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
 '--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
-'--devices=[Choose only among these indices or UUIDs, as in 0,2-3; all of them by default]:LIST:_default' \
+'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
 '--prefer=[Try these devices first]:LIST:_default' \
 '--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
-'--min-gpu-mem=[Only GPUs with at least this much memory in all]:SIZE:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
 '--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
 '--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
 '--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
@@ -68,11 +68,11 @@ _arguments "${_arguments_options[@]}" : \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
 '--preemptible[It may be evicted for other requests]' \
-'--requeue[It runs again after an eviction or a resume]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
 '(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \
+'--requeue[It runs again after an eviction or a resume]' \
 '--bind-cpus[Run on the CPUs nearest to the GPUs]' \
 '-h[Print help]' \
 '--help[Print help]' \
@@ -85,10 +85,10 @@ _arguments "${_arguments_options[@]}" : \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
 '--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
-'--devices=[Choose only among these indices or UUIDs, as in 0,2-3; all of them by default]:LIST:_default' \
+'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
 '--prefer=[Try these devices first]:LIST:_default' \
 '--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
-'--min-gpu-mem=[Only GPUs with at least this much memory in all]:SIZE:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
 '--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
 '--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
 '--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
@@ -116,8 +116,8 @@ _arguments "${_arguments_options[@]}" : \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
 '--preemptible[It may be evicted for other requests]' \
-'--requeue[It runs again after an eviction or a resume]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--requeue[It runs again after an eviction or a resume]' \
 '(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \
@@ -205,7 +205,7 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'--since=[Only this far back, such as 12h or 7d]:DURATION:_default' \
+'--since=[Only from then on, such as 12h, 7d, yesterday or 2026-03-07]:WHEN:_default' \
 '--summary[Add up GPU-hours by user and by queue]' \
 '--json[Print JSON\: one line for each event]' \
 '-h[Print help]' \
@@ -225,6 +225,8 @@ _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--json[Print the findings as JSON]' \
+'--cuda[Also time NVML, and lease each free GPU to check that CUDA sees just that]' \
+'--cuda-probe[Print what CUDA sees]' \
 '-h[Print help]' \
 '--help[Print help]' \
 && ret=0
@@ -258,10 +260,10 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
 '--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
-'--devices=[Choose only among these indices or UUIDs, as in 0,2-3; all of them by default]:LIST:_default' \
+'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
 '--prefer=[Try these devices first]:LIST:_default' \
 '--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
-'--min-gpu-mem=[Only GPUs with at least this much memory in all]:SIZE:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
 '--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
 '--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
 '--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
@@ -288,8 +290,8 @@ _arguments "${_arguments_options[@]}" : \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
 '--preemptible[It may be evicted for other requests]' \
-'--requeue[It runs again after an eviction or a resume]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--requeue[It runs again after an eviction or a resume]' \
 '(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \

@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, ValueHint, value_parser};
-use gpudibs::{KEYS, Key, parse_duration};
+use gpudibs::{KEYS, Key, keys_meant_by, parse_duration};
 
 pub const REQUEST_HEADING: &str = "Request";
 
@@ -83,7 +84,14 @@ fn drain(drain: Command) -> Command {
 
 fn history(history: Command) -> Command {
     history
-        .arg(duration("since", "Only this far back, such as 12h or 7d"))
+        .arg(
+            valued(
+                "since",
+                "WHEN",
+                "Only from then on, such as 12h, 7d, yesterday or 2026-03-07",
+            )
+            .value_parser(crate::since::parse),
+        )
         .arg(flag("summary", "Add up GPU-hours by user and by queue"))
         .arg(flag("json", "Print JSON: one line for each event"))
 }
@@ -91,6 +99,11 @@ fn history(history: Command) -> Command {
 fn doctor(doctor: Command) -> Command {
     doctor
         .arg(flag("json", "Print the findings as JSON"))
+        .arg(flag(
+            "cuda",
+            "Also time NVML, and lease each free GPU to check that CUDA sees just that",
+        ))
+        .arg(flag(crate::doctor::PROBE, "Print what CUDA sees").hide(true))
         .after_help("The exit status is 1 if there is a problem.")
 }
 
@@ -106,6 +119,7 @@ fn completions(completions: Command) -> Command {
 
 fn run(run: Command) -> Command {
     requesting(run)
+        .mut_arg("requeue", |requeue| requeue.hide(false))
         .arg(
             valued(
                 "survivors",
@@ -113,6 +127,7 @@ fn run(run: Command) -> Command {
                 "What becomes of processes that outlive the command",
             )
             .value_parser(["keep", "kill"])
+            .ignore_case(true)
             .default_value("keep"),
         )
         .arg(flag("bind-cpus", "Run on the CPUs nearest to the GPUs"))
@@ -145,6 +160,7 @@ fn acquire(acquire: Command) -> Command {
         .arg(
             valued("format", "FORMAT", "How to print the lease's variables")
                 .value_parser(["sh", "env", "json"])
+                .ignore_case(true)
                 .default_value("sh"),
         )
         .after_help("In a shell: eval \"$(gpudibs acquire --owner $$)\"")
@@ -199,6 +215,8 @@ fn spark(spark: Command) -> Command {
 fn requesting(command: Command) -> Command {
     command
         .args(KEYS.iter().map(request_key))
+        // Only `run` has a command to run again. The others take the flag to say so.
+        .mut_arg("requeue", |requeue| requeue.hide(true))
         .arg(duration("timeout", "Give up after waiting this long"))
         .arg(flag("no-wait", "Give up at once if the GPUs are busy").conflicts_with("timeout"))
         .arg(flag("quiet", "Print nothing on stderr but errors").short('q'))
@@ -233,8 +251,45 @@ fn duration(name: &'static str, help: &'static str) -> Arg {
 }
 
 /// The value of an option that has a default.
-pub fn choice<'a>(matches: &'a ArgMatches, name: &str) -> &'a str {
-    matches.get_one::<String>(name).map_or("", String::as_str)
+pub fn choice(matches: &ArgMatches, name: &str) -> String {
+    let value = matches.get_one::<String>(name);
+    value.map(|value| value.to_lowercase()).unwrap_or_default()
+}
+
+/// Replaces clap's guess by spelling, where the unknown flag is one that another tool has.
+pub fn improve_hint(usage: &mut clap::Error, words: &[OsString]) {
+    let has = |word: &str| {
+        words
+            .iter()
+            .take_while(|it| *it != "--")
+            .any(|it| it == word)
+    };
+    let (clap::error::ErrorKind::UnknownArgument, Some(ContextValue::String(typed))) =
+        (usage.kind(), usage.get(ContextKind::InvalidArg))
+    else {
+        return;
+    };
+    let name = typed
+        .split('=')
+        .next()
+        .unwrap_or(typed)
+        .trim_start_matches('-');
+    let meant: &[&str] = match keys_meant_by(name) {
+        _ if !["run", "acquire", "discover"].into_iter().any(has) => return,
+        ["time-limit"] if has("acquire") => &["for", "time-limit"],
+        [] if matches!(name, "immediate" | "nonblock") => &["no-wait"],
+        [] if matches!(name, "wait" | "max-wait") => &["timeout"],
+        [] => return,
+        keys => keys,
+    };
+    let flags: Vec<_> = meant.iter().map(|key| format!("'--{key}'")).collect();
+    let tip = format!("did you mean {}?", flags.join(" or "));
+    usage.remove(ContextKind::SuggestedArg);
+    usage.remove(ContextKind::Usage);
+    usage.insert(
+        ContextKind::Suggested,
+        ContextValue::StyledStrs(vec![tip.into()]),
+    );
 }
 
 /// Whether a shell will evaluate our output. It reads the bare words, as they may not parse.
@@ -251,7 +306,10 @@ pub fn is_for_eval(words: &[OsString]) -> bool {
     let is_other_format = |pair: &[std::borrow::Cow<str>]| {
         let joined = pair[1].strip_prefix("--format=");
         let format = joined.or((pair[0] == "--format").then_some(&pair[1]));
-        matches!(format, Some("env" | "json"))
+        matches!(
+            format.map(str::to_lowercase).as_deref(),
+            Some("env" | "json")
+        )
     };
     subcommand.is_some_and(|pair| pair[1] == "acquire") && !words.windows(2).any(is_other_format)
 }

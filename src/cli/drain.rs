@@ -23,7 +23,7 @@ pub fn undrain(options: &Options, matches: &ArgMatches) -> Result<Exit> {
 /// One list, so that a mistake anywhere in it changes nothing.
 fn devices(matches: &ArgMatches) -> String {
     let words = matches.get_many::<String>("device").unwrap_or_default();
-    words.map(String::as_str).collect::<Vec<_>>().join(",")
+    words.map(String::as_str).collect::<Vec<_>>().join(" ")
 }
 
 /// The change has been made, so a failure to look is no failure of the command.

@@ -43,7 +43,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    fn new(code: i32, message: impl Display) -> Self {
+    pub fn new(code: i32, message: impl Display) -> Self {
         Self {
             exit: Exit::Code(code),
             message: Some(message.to_string()),
@@ -72,6 +72,10 @@ impl Failure {
 
     pub fn is_interruption(&self) -> bool {
         matches!(self.exit, Exit::Signal(_))
+    }
+
+    pub fn into_message(self) -> String {
+        self.message.unwrap_or_default()
     }
 
     pub fn report(self) -> Exit {

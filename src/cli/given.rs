@@ -83,6 +83,8 @@ impl Given {
 
     pub fn pool_options(&self) -> Result<Options> {
         let mut options = Options::new();
+        // A waiter, a keeper or a watch would otherwise stand in the way of a GPU's reset.
+        options.set("keep-driver", "false")?;
         for (name, ..) in POOL_OPTIONS {
             if let Some(value) = self.value(name) {
                 options.set(name, value)?;

@@ -15,11 +15,13 @@ mod failure;
 mod generated;
 mod given;
 mod history;
+mod nearest;
 mod output;
 mod progress;
 mod release;
 mod run;
 mod screen;
+mod since;
 mod spark;
 mod status;
 mod steer;
@@ -38,11 +40,12 @@ use crate::given::Given;
 
 fn gpudibs(words: &[OsString]) -> Exit {
     if let Some(given) = Given::of_plain_run(words) {
-        return run::run(&given).unwrap_or_else(Failure::report);
+        return run::run(&given, words).unwrap_or_else(Failure::report);
     }
     let exit = match args::command().try_get_matches_from(words) {
-        Ok(matches) => dispatch(&matches).unwrap_or_else(Failure::report),
-        Err(usage) => {
+        Ok(matches) => dispatch(&matches, words).unwrap_or_else(Failure::report),
+        Err(mut usage) => {
+            args::improve_hint(&mut usage, words);
             let _ = usage.print();
             Exit::Code(usage.exit_code())
         }
@@ -53,7 +56,7 @@ fn gpudibs(words: &[OsString]) -> Exit {
     exit
 }
 
-fn dispatch(top: &ArgMatches) -> Result<Exit> {
+fn dispatch(top: &ArgMatches, words: &[OsString]) -> Result<Exit> {
     let (name, matches) = top.subcommand().unwrap_or(("status", top));
     let given = Given::of(matches);
     let options = given.pool_options()?;
@@ -68,12 +71,13 @@ fn dispatch(top: &ArgMatches) -> Result<Exit> {
         "status" => status::show(&options, is_set),
         "devices" => devices::show(&options, is_set("json")),
         "history" => history::show(&options, matches, is_set("json")),
-        "doctor" => doctor::show(&options, is_set("json")),
+        "doctor" if matches.get_flag(doctor::PROBE) => doctor::probe(),
+        "doctor" => doctor::show(&options, is_set("json"), matches.get_flag("cuda")),
         "metrics" => status::metrics(&options),
         "completions" => completions::show(matches),
         "drain" => drain::drain(&options, matches),
         "undrain" => drain::undrain(&options, matches),
-        "run" => run::run(&given),
+        "run" => run::run(&given, words),
         "acquire" => acquire::acquire(options, &given, matches),
         "release" => release::release(&options, matches),
         "evict" => steer::evict(&options, matches),

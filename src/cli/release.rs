@@ -1,9 +1,10 @@
 //! `gpudibs release`.
 
 use clap::ArgMatches;
-use gpudibs::{Options, Pool, printable};
+use gpudibs::{Options, Pool};
 
 use crate::failure::{Exit, Failure, Result};
+use crate::nearest::absence;
 use crate::output::say;
 
 /// Tries every lease, and exits as for the first that failed.
@@ -32,11 +33,7 @@ fn current_lease() -> Result<String> {
 fn release_one(pool: &Pool, lease: &str, force: bool) -> Result<()> {
     let released = pool.release(lease, force)?;
     if released.is_empty() {
-        say(format_args!(
-            "no lease {} in {}; nothing to release",
-            printable(lease),
-            printable(&pool.dir().to_string_lossy())
-        ));
+        say(absence(pool, lease, "nothing to release"));
     }
     for kept in released.iter().filter(|it| !it.ended) {
         say(format_args!(

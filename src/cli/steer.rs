@@ -4,13 +4,14 @@ use clap::ArgMatches;
 use gpudibs::{LeaseId, LeaseState, Options, Pool, Snapshot, printable};
 
 use crate::failure::{Exit, Failure, Result};
+use crate::nearest::absence;
 use crate::output::say;
 
 type Change = fn(&Pool, &str) -> gpudibs::Result<Vec<LeaseId>>;
 
 pub fn evict(options: &Options, matches: &ArgMatches) -> Result<Exit> {
-    steer(options, matches, Pool::evict, |absence| {
-        say(format_args!("{absence}; nothing to evict"));
+    steer(options, matches, Pool::evict, |pool, lease| {
+        say(absence(pool, lease, "nothing to evict"));
         Ok(())
     })
 }
@@ -23,9 +24,11 @@ pub fn resume(options: &Options, matches: &ArgMatches) -> Result<Exit> {
     steer(options, matches, Pool::resume, refuse)
 }
 
-fn refuse(absence: &str) -> Result<()> {
-    Err(Failure::other(format!(
-        "{absence}; gpudibs status lists them"
+fn refuse(pool: &Pool, lease: &str) -> Result<()> {
+    Err(Failure::other(absence(
+        pool,
+        lease,
+        "gpudibs status lists them",
     )))
 }
 
@@ -34,19 +37,14 @@ fn steer(
     options: &Options,
     matches: &ArgMatches,
     change: Change,
-    if_absent: fn(&str) -> Result<()>,
+    if_absent: fn(&Pool, &str) -> Result<()>,
 ) -> Result<Exit> {
     let pool = Pool::open_with(options)?;
     let (mut changed, mut failed) = (Vec::new(), None);
     for lease in matches.get_many::<String>("lease").unwrap_or_default() {
         let outcome = change(&pool, lease).map_err(Failure::from).and_then(|ids| {
             if ids.is_empty() {
-                let dir = pool.dir().to_string_lossy();
-                return if_absent(&format!(
-                    "no lease {} in {}",
-                    printable(lease),
-                    printable(&dir)
-                ));
+                return if_absent(&pool, lease);
             }
             changed.extend(ids);
             Ok(())

@@ -14,6 +14,9 @@ use crate::sys::descriptors::{pool_fd, wait_readable};
 use crate::sys::signals::Signals;
 use crate::watchdog::despite_a_hung_driver;
 
+const SEVERAL_INSTANCES: &str = "CUDA may show a process only one MIG instance, however many its \
+    mask names; start one process for each UUID in GPUDIBS_UUIDS";
+
 /// A request, and how to wait for it.
 pub struct Wish {
     pub request: Request,
@@ -117,6 +120,13 @@ impl Wish {
         let grant = self.wait(pool, &lease, signals, lifelines, self.timeout)?;
         if let (Some(outer), false) = (grant.within, self.quiet) {
             say(format_args!("lease {} is within {outer}", lease.id()));
+        }
+        let instances = grant
+            .devices
+            .iter()
+            .filter(|it| it.uuid.starts_with("MIG-"));
+        if instances.count() > 1 && !self.quiet {
+            warn(&[SEVERAL_INSTANCES.to_owned()]);
         }
         Ok((lease, grant))
     }

@@ -1,5 +1,6 @@
 //! `config.toml`: the one policy that every process of a pool follows.
 
+mod mistakes;
 mod values;
 
 use std::collections::BTreeMap;
@@ -13,28 +14,15 @@ use crate::request::Selector;
 use crate::{Error, ErrorKind, Result, text};
 
 pub(crate) const FILE_NAME: &str = "config.toml";
-const KEYS: &[&str] = &[
-    "order",
-    "unmanaged-above",
-    "exclude",
-    "capacity",
-    "overhead",
-    "resources",
-    "queues",
-    "max-gpus-per-user",
-    "delegates",
-];
-const CAPACITY_KEYS: &[&str] = &["cpus", "host-mem", "disk", "ports"];
-const QUEUE_KEYS: &[&str] = &["quota", "borrow-limit", "lend-limit"];
-const OVERHEAD_KEYS: &[&str] = &["cpus", "host-mem", "disk", "gpu-mem"];
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub(crate) struct Config {
+    #[serde(deserialize_with = "values::order")]
     pub order: Order,
     #[serde(deserialize_with = "values::size")]
     pub unmanaged_above: u64,
-    #[serde(deserialize_with = "values::uuids")]
+    #[serde(deserialize_with = "values::devices")]
     pub exclude: Vec<Selector>,
     pub capacity: Capacity,
     pub overhead: Overhead,
@@ -44,14 +32,13 @@ pub(crate) struct Config {
     /// Millionths of a GPU.
     #[serde(deserialize_with = "values::some_gpus")]
     pub max_gpus_per_user: Option<u64>,
+    #[serde(deserialize_with = "values::list")]
     pub delegates: Vec<String>,
-    /// Unknown keys only warn, as a later version may share the file.
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
     Fair,
     Fifo,
@@ -149,38 +136,25 @@ impl Default for Config {
 impl Config {
     /// `path` only names the file in messages.
     pub fn parse(source: &str, path: &str) -> Result<Self> {
-        let locate = |error: toml::de::Error| {
+        let refuse = |error: toml::de::Error, cause: &dyn Fn(&str) -> Option<String>| {
             let offset = error.span().map_or(0, |span| span.start);
             let before = source.get(..offset).unwrap_or(source);
             let line = before.matches('\n').count() + 1;
             let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-            let problem = text::printable(error.message().trim());
+            let cause = source.lines().nth(line - 1).and_then(cause);
+            let problem = text::printable(cause.as_deref().unwrap_or(error.message().trim()));
             Self::refusal(&format!("{path}, line {line}, column {column}: {problem}"))
         };
-        let table: toml::Table = toml::from_str(source).map_err(locate)?;
-        let mut config: Self = toml::from_str(source).map_err(locate)?;
-        let section = |name: &str| table.get(name).and_then(toml::Value::as_table);
-        let sections = [
-            (Some(&table), KEYS),
-            (section("capacity"), CAPACITY_KEYS),
-            (section("overhead"), OVERHEAD_KEYS),
-        ];
-        let queues = section("queues")
-            .into_iter()
-            .flatten()
-            .map(|(_, queue)| (queue.as_table(), QUEUE_KEYS));
-        for (table, known) in sections.into_iter().chain(queues) {
-            let unknown = table
-                .iter()
-                .flat_map(|table| table.keys())
-                .filter(|key| !known.contains(&key.as_str()));
-            config.warnings.extend(unknown.map(|key| {
-                format!(
-                    "{path}: {}",
-                    text::unknown("key", key, known.iter().copied())
-                )
-            }));
-        }
+        let table: toml::Table =
+            toml::from_str(source).map_err(|error| refuse(error, &mistakes::in_syntax))?;
+        let is_misplaced = |line: &str| {
+            let key = line.split('=').next()?.trim();
+            mistakes::misplaced(&table).find(|advice| advice.starts_with(&format!("{key} ")))
+        };
+        let mut config: Self = toml::from_str(source).map_err(|it| refuse(it, &is_misplaced))?;
+        let warnings = mistakes::warnings(&table, &config).into_iter();
+        let located = |warning: String| format!("{path}: {}", text::printable(&warning));
+        config.warnings = warnings.map(located).collect();
         Ok(config)
     }
 
@@ -211,11 +185,12 @@ impl Config {
     }
 
     pub fn excludes(&self, device: Device<'_>) -> bool {
-        self.excludes_uuid(device.uuid()) || self.excludes_uuid(&device.gpu.uuid)
+        self.excludes_gpu(device.uuid(), None)
+            || self.excludes_gpu(&device.gpu.uuid, device.gpu.bus_id.as_deref())
     }
 
-    pub fn excludes_uuid(&self, uuid: &str) -> bool {
-        self.exclude.iter().any(|entry| entry.matches_uuid(uuid))
+    pub fn excludes_gpu(&self, uuid: &str, bus_id: Option<&str>) -> bool {
+        self.exclude.iter().any(|entry| entry.matches(uuid, bus_id))
     }
 }
 

@@ -7,6 +7,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
+use super::Order;
 use crate::request::{Selector, resource_name};
 use crate::{Error, Result, text, units};
 
@@ -27,6 +28,20 @@ fn parsed<'de, D: Deserializer<'de>, T>(
         }
     };
     parse(&text).map_err(D::Error::custom)
+}
+
+pub(super) fn order<'de, D: Deserializer<'de>>(input: D) -> Result<Order, D::Error> {
+    const ORDERS: [(&str, Order); 3] = [
+        ("fair", Order::Fair),
+        ("fifo", Order::Fifo),
+        ("best-effort", Order::BestEffort),
+    ];
+    parsed(input, |text| {
+        let name = text.trim().to_lowercase().replace(['_', ' '], "-");
+        let found = ORDERS.into_iter().find(|(known, _)| *known == name);
+        let unknown = || Error::invalid(text::unknown("order", text, ORDERS.map(|it| it.0)));
+        found.map(|(_, order)| order).ok_or_else(unknown)
+    })
 }
 
 pub(super) fn size<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
@@ -68,16 +83,27 @@ pub(super) fn ports<'de, D: Deserializer<'de>>(input: D) -> Result<RangeInclusiv
     })
 }
 
-pub(super) fn uuids<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Selector>, D::Error> {
-    let parse = |entry: &Value| {
-        let uuid = entry.as_str().and_then(|s| Selector::parse_uuid(s.trim()));
-        uuid.ok_or_else(|| {
-            D::Error::custom(
-                "list UUIDs, as `gpudibs devices` shows them; an index differs between containers",
-            )
-        })
+/// A list of texts or numbers. One by itself stands for a list of one.
+pub(super) fn list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let items = match Value::deserialize(input)? {
+        Value::Array(items) => items,
+        one => vec![one],
     };
-    Vec::deserialize(input)?.iter().map(parse).collect()
+    let text = |item| as_text(item).map_err(D::Error::custom);
+    items.into_iter().map(text).collect()
+}
+
+pub(super) fn devices<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Selector>, D::Error> {
+    let mut all = Vec::new();
+    for entry in list(input)? {
+        all.extend(Selector::parse_list(&entry).map_err(D::Error::custom)?);
+    }
+    if all.iter().any(|entry| matches!(entry, Selector::Index(_))) {
+        return Err(D::Error::custom(
+            "list UUIDs, as `gpudibs devices` shows them; an index differs between containers",
+        ));
+    }
+    Ok(all)
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -93,13 +119,22 @@ impl TryFrom<String> for ResourceName {
 }
 
 #[derive(Deserialize)]
-#[serde(try_from = "Vec<String>")]
+#[serde(try_from = "Vec<Address>")]
 struct Addresses(Vec<String>);
 
-impl TryFrom<Vec<String>> for Addresses {
+/// Devices are often numbered, and a number needs no quotes.
+#[derive(Deserialize)]
+struct Address(#[serde(deserialize_with = "as_text")] String);
+
+fn as_text<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    parsed(input, |text| Ok(text.to_owned()))
+}
+
+impl TryFrom<Vec<Address>> for Addresses {
     type Error = Error;
 
-    fn try_from(addresses: Vec<String>) -> Result<Self> {
+    fn try_from(addresses: Vec<Address>) -> Result<Self> {
+        let addresses: Vec<String> = addresses.into_iter().map(|it| it.0).collect();
         let mut seen = BTreeSet::new();
         for address in &addresses {
             if text::label(address)?.contains(',') || !seen.insert(address) {

@@ -24,6 +24,8 @@ pub extern "C" fn gpudibs_options_new() -> *mut gpudibs_options {
 /// - "owner": a pid. Leases are taken on its behalf, and are kept while it lives.
 /// - "command": the name of a command that this process supervises under its leases. Status shows
 ///   it, and gpudibs_pool_release needs GPUDIBS_RELEASE_FORCE while this process lives.
+/// - "keep-driver": "false" closes NVML after each call. By default it stays open until the pool
+///   is freed, which spares each request its start but keeps an admin from resetting a GPU.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpudibs_options_set(
     options: Option<&mut gpudibs_options>,

@@ -1,6 +1,8 @@
 //! GPUs and MIG instances, seen alike.
 
-use super::{Gpu, GpuProcess, Machine, MigInstance};
+use super::{
+    Detail, FaultKind, Gpu, GpuProcess, Machine, MigInstance, ProcessKind, Query, Unreachable,
+};
 
 /// A GPU, or one MIG instance of it.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +16,13 @@ impl<'a> Device<'a> {
         self.instance.map_or(&self.gpu.uuid, |mig| &mig.uuid)
     }
 
+    /// What drivers before 470 call a MIG instance: `MIG-GPU-<uuid>/<gi>/<ci>`.
+    pub fn older_mig_name(&self) -> Option<String> {
+        let instance = self.instance?;
+        let (gi, ci) = (instance.gpu_instance?, instance.compute_instance?);
+        Some(format!("MIG-{}/{gi}/{ci}", self.gpu.uuid))
+    }
+
     pub fn name(&self) -> String {
         match self.instance {
             Some(mig) => format!("{} MIG {}", self.gpu.name, mig.profile),
@@ -21,9 +30,36 @@ impl<'a> Device<'a> {
         }
     }
 
+    /// A MIG instance has none of its own.
+    pub fn bus_id(&self) -> Option<&'a str> {
+        self.gpu
+            .bus_id
+            .as_deref()
+            .filter(|_| self.instance.is_none())
+    }
+
     pub fn memory_total(&self) -> Option<u64> {
         self.instance
             .map_or(self.gpu.memory_total, |mig| mig.memory_total)
+    }
+
+    /// The bytes that jobs can have.
+    pub fn memory_usable(&self) -> Option<u64> {
+        let reserved = self
+            .instance
+            .map_or(self.gpu.memory_reserved, |mig| mig.memory_reserved);
+        Some(self.memory_total()?.saturating_sub(reserved.unwrap_or(0)))
+    }
+
+    /// The size that it is sold as, which is more than it reports: 80 GiB for 81,559 MiB.
+    pub fn memory_nominal(&self) -> Option<u64> {
+        const GIB: u64 = 1 << 30;
+        // ECC, or the firmware of an integrated GPU, takes up to 8% of these.
+        const SIZES: [u64; 7] = [16, 20, 24, 32, 48, 64, 128];
+        let total = self.memory_total()?;
+        let mut sizes = SIZES.into_iter().map(|size| size * GIB);
+        let sold = sizes.find(|&size| (size / 100 * 92..=size).contains(&total));
+        sold.or(total.checked_next_multiple_of(GIB))
     }
 
     pub fn memory_used(&self) -> Option<u64> {
@@ -34,6 +70,44 @@ impl<'a> Device<'a> {
     pub fn processes(&self) -> &'a [GpuProcess] {
         self.instance
             .map_or(&self.gpu.processes, |mig| &mig.processes)
+    }
+
+    pub fn has_mps(&self) -> bool {
+        let mut processes = self.processes().iter();
+        processes.any(|process| process.kind == ProcessKind::MpsServer)
+    }
+
+    /// Whether it takes only one process. Under MPS that one is the server, which takes many.
+    pub fn is_exclusive(&self) -> bool {
+        self.gpu.exclusive && !self.has_mps()
+    }
+
+    /// The other compute instances of its GPU instance, with which it shares its memory.
+    pub fn siblings(&self) -> impl Iterator<Item = Self> + use<'a> {
+        let Self { gpu, instance } = *self;
+        let is_sibling = move |other: &&MigInstance| {
+            instance.is_some_and(|own| own.uuid != other.uuid && own.shares_memory_with(other))
+        };
+        let siblings = gpu.mig.iter().flatten().filter(is_sibling).map(Some);
+        siblings.map(move |instance| Self { gpu, instance })
+    }
+
+    /// For a compute instance that is not all of its GPU instance, its slices and those of the whole.
+    pub fn slices(&self) -> Option<(u64, u64)> {
+        let of_profile = || {
+            let (own, rest) = self.instance?.profile.split_once("c.")?;
+            Some((own.parse().ok()?, rest.split_once('g')?.0.parse().ok()?))
+        };
+        let equal_part = || Some((1, 1 + self.siblings().count() as u64));
+        of_profile()
+            .or_else(equal_part)
+            .filter(|(own, all)| own < all)
+    }
+
+    /// How much of it has just been read.
+    pub fn detail(&self) -> Detail {
+        let instance = self.instance.filter(|_| self.fault().is_none());
+        instance.map_or(self.gpu.detail, |mig| mig.detail)
     }
 
     /// Why it is unhealthy.
@@ -57,6 +131,47 @@ impl Machine {
             all.extend(gpu.mig.iter().flatten().map(|mig| device(gpu, Some(mig))));
         }
         all
+    }
+
+    /// Whether all that the query asks for has been read.
+    pub fn answers(&self, query: &Query) -> bool {
+        let is_read = |device: &Device<'_>| device.detail() >= query.of(device.uuid());
+        self.list().iter().all(is_read)
+    }
+
+    pub fn has_fault(&self) -> bool {
+        self.list().iter().any(|device| device.fault().is_some())
+    }
+
+    pub fn has_fault_of(&self, kind: FaultKind) -> bool {
+        let mut gpus = self.devices.iter();
+        gpus.any(|gpu| gpu.fault.is_some() && gpu.fault_kind == kind)
+    }
+
+    /// What is left of this reading when the next begins. Faults are forgotten, so that a GPU is
+    /// asked again before it is ruled out.
+    pub fn remembered(&self) -> Self {
+        let mut machine = self.clone();
+        for gpu in &mut machine.devices {
+            gpu.detail = Detail::Remembered;
+            if gpu.unreachable != Some(Unreachable::Forbidden) {
+                (gpu.fault, gpu.unreachable) = (None, None);
+            }
+            let instances = gpu.mig.iter_mut().flatten();
+            instances.for_each(|instance| instance.detail = Detail::Remembered);
+        }
+        machine
+    }
+
+    /// Fills in what an earlier reading knew of the GPUs that this one has not asked.
+    pub fn recall(&mut self, earlier: &Self) {
+        for (gpu, old) in self.devices.iter_mut().zip(&earlier.devices) {
+            if gpu.uuid == old.uuid && gpu.detail < Detail::Health {
+                (gpu.memory_total, gpu.memory_reserved) = (old.memory_total, old.memory_reserved);
+                (gpu.memory_used, gpu.system_memory) = (old.memory_used, old.system_memory);
+                (gpu.processes, gpu.exclusive) = (old.processes.clone(), old.exclusive);
+            }
+        }
     }
 
     /// Whether CUDA may skip or add devices, so that NVML's indices are not its numbers.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Detail;
+
 /// A host's GPUs, in NVML's order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,8 +22,17 @@ pub(crate) struct Gpu {
     /// Made up, and starting `unknown-`, for an unreachable GPU that was never seen well.
     pub uuid: String,
     pub name: String,
+    /// As nvidia-smi prints it: `00000000:1A:00.0`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bus_id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_total: Option<u64>,
+    /// The part of the total that the driver keeps for itself.
+    #[serde(default, skip_serializing_if = "is_nothing")]
+    pub memory_reserved: Option<u64>,
+    /// The operating system manages the memory, so what it shows as used may be only caches.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub system_memory: bool,
     /// Without what the driver reserves for itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_used: Option<u64>,
@@ -49,6 +60,25 @@ pub(crate) struct Gpu {
     pub fault: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unreachable: Option<Unreachable>,
+    #[serde(skip)]
+    pub fault_kind: FaultKind,
+    #[serde(skip)]
+    pub detail: Detail,
+}
+
+fn is_nothing(bytes: &Option<u64>) -> bool {
+    bytes.unwrap_or(0) == 0
+}
+
+/// Whether a fault ends by itself, from the likeliest to the least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum FaultKind {
+    /// The host is still bringing the GPU up.
+    Starting,
+    /// A call failed in a way that may pass within seconds.
+    Transient,
+    #[default]
+    Lasting,
 }
 
 /// Why NVML lists a GPU that CUDA may not count.
@@ -68,6 +98,8 @@ pub(crate) struct MigInstance {
     pub profile: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_total: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_nothing")]
+    pub memory_reserved: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_used: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -77,6 +109,16 @@ pub(crate) struct MigInstance {
     pub gpu_instance: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compute_instance: Option<u32>,
+    #[serde(skip)]
+    pub detail: Detail,
+}
+
+impl MigInstance {
+    /// For two instances of one GPU. It is true of an instance and itself.
+    pub fn shares_memory_with(&self, other: &Self) -> bool {
+        self.uuid == other.uuid
+            || (self.gpu_instance.is_some() && self.gpu_instance == other.gpu_instance)
+    }
 }
 
 /// A process that NVML sees on a device. Its pid may belong to another PID namespace.
@@ -91,11 +133,13 @@ pub(crate) struct GpuProcess {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum ProcessKind {
     #[default]
     Compute,
     Graphics,
+    /// It stands ready for clients, which are compute processes of their own.
+    MpsServer,
 }
 
 /// A cell of `nvidia-smi topo -m`.

@@ -23,7 +23,18 @@ pub(crate) fn visible(mask: &str, machine: &Machine, devices: &[Device<'_>]) -> 
 }
 
 pub(crate) fn is_uuid(entry: &str) -> bool {
-    entry.starts_with("GPU-") || entry.starts_with("MIG-")
+    entry.starts_with("GPU-") || entry.starts_with("MIG-") || lacks_prefix(entry)
+}
+
+/// Whether it is a whole UUID with nothing in front, as NVML gives on Jetson.
+fn lacks_prefix(uuid: &str) -> bool {
+    uuid.len() == 36 && uuid.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-')
+}
+
+/// A UUID as CUDA reads it in a mask.
+pub(crate) fn entry(uuid: &str) -> String {
+    let prefix = if lacks_prefix(uuid) { "GPU-" } else { "" };
+    format!("{prefix}{uuid}")
 }
 
 /// As with strtoul, a sign is taken and whatever follows the digits is ignored.
@@ -37,19 +48,14 @@ fn find_by_number(entry: &str, machine: &Machine) -> Option<usize> {
 
 fn find_by_uuid(entry: &str, devices: &[Device<'_>]) -> Option<usize> {
     let named = |device: &Device<'_>| {
-        device.uuid().starts_with(entry) || older_mig_name(device).as_deref() == Some(entry)
+        self::entry(device.uuid()).starts_with(entry)
+            || device.older_mig_name().as_deref() == Some(entry)
     };
     if let Some(exact) = devices.iter().position(|device| device.uuid() == entry) {
         return Some(exact);
     }
     let mut matches = (0..devices.len()).filter(|&at| named(&devices[at]));
     matches.next().filter(|_| matches.next().is_none())
-}
-
-fn older_mig_name(device: &Device<'_>) -> Option<String> {
-    let instance = device.instance?;
-    let (gi, ci) = (instance.gpu_instance?, instance.compute_instance?);
-    Some(format!("MIG-{}/{gi}/{ci}", device.gpu.uuid))
 }
 
 #[cfg(test)]

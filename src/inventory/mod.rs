@@ -3,25 +3,24 @@
 mod device;
 mod machine;
 pub(crate) mod mask;
+mod names;
 mod nvml;
+mod query;
 mod simulated;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use device::Device;
-pub(crate) use machine::{Gpu, GpuProcess, Link, Machine, MigInstance, ProcessKind, Unreachable};
+pub(crate) use machine::{
+    FaultKind, Gpu, GpuProcess, Link, Machine, MigInstance, ProcessKind, Unreachable,
+};
+pub(crate) use names::{BusId, bare_uuid};
+pub use nvml::DriverTimings;
+pub(crate) use nvml::{Driver, Reader};
+pub(crate) use query::{Detail, LinkCheck, Query};
 
 use crate::Result;
-
-/// How much to ask the driver.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Detail {
-    /// What a grant depends on.
-    Granting,
-    /// Also what only people look at, which is utilisation.
-    Display,
-}
 
 /// Where facts that change only with the hardware or the driver are kept between processes.
 /// Both calls are best effort, and what comes back is untrusted.
@@ -42,8 +41,11 @@ pub(crate) enum Inventory {
 impl Inventory {
     /// A built-in machine's name, or the path of a machine file.
     pub fn simulate(name: &str) -> Result<Self> {
-        if let Some(machine) = simulated::built_in(name) {
-            return Ok(Self::BuiltIn(name.to_owned(), Arc::new(machine?)));
+        let lower = name.trim().to_lowercase();
+        if let Some(machine) = simulated::built_in(&lower)
+            && (lower == name || !Path::new(name).exists())
+        {
+            return Ok(Self::BuiltIn(lower, Arc::new(machine?)));
         }
         match std::path::absolute(name) {
             Ok(path) if path.exists() => Ok(Self::File(path)),
@@ -76,11 +78,12 @@ impl Inventory {
         }
     }
 
-    pub fn read(&self, cache: &dyn FixedFactsCache, detail: Detail) -> Result<Arc<Machine>> {
+    /// None for a real host, which takes a [`Reader`].
+    pub fn simulated_machine(&self) -> Option<Result<Arc<Machine>>> {
         match self {
-            Self::Nvml => nvml::read(cache, detail).map(Arc::new),
-            Self::BuiltIn(_, machine) => Ok(Arc::clone(machine)),
-            Self::File(path) => simulated::read(path).map(Arc::new),
+            Self::Nvml => None,
+            Self::BuiltIn(_, machine) => Some(Ok(Arc::clone(machine))),
+            Self::File(path) => Some(simulated::read(path).map(Arc::new)),
         }
     }
 }

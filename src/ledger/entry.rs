@@ -75,7 +75,7 @@ pub(crate) struct Entry {
 /// A place in the queue, with all that another process needs to serve it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ticket {
-    /// The devices that would do, in the owner's index order.
+    /// The devices that would do, in the order in which the payload is to see them.
     pub candidates: Vec<Slot>,
     /// The same for each group of its gang.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -88,6 +88,9 @@ pub(crate) struct Ticket {
     /// Ports that something listens on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub busy_ports: Vec<u16>,
+    /// Why some devices that would do are not among its candidates.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outage: Option<Outage>,
     /// It gets what the previous attempt has, without queueing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub takes_over: bool,
@@ -107,6 +110,51 @@ pub(crate) struct Ticket {
     pub duty: u32,
     #[serde(flatten)]
     pub unknown: Unknown,
+}
+
+impl Ticket {
+    /// Its own, and then its groups'.
+    pub fn all_candidates(&self) -> impl Iterator<Item = Slot> {
+        self.candidates
+            .iter()
+            .chain(self.groups.iter().flatten())
+            .copied()
+    }
+}
+
+/// Trouble with GPUs or with the driver, as one waiter last found it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Outage {
+    pub since: Millis,
+    /// The unhealthy devices, each with its reason.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub faults: Vec<(Slot, String)>,
+    /// Why it can use no device at all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error: Option<String>,
+    /// The ticket's lists as they would be without the trouble.
+    pub candidates: Vec<Slot>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub groups: Vec<Vec<Slot>>,
+    /// Another process has found one of the devices well, and has put those lists back once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_retried: bool,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+impl Outage {
+    pub fn affects(&self, slot: Slot) -> bool {
+        self.error.is_some() || self.faults.iter().any(|(faulty, _)| *faulty == slot)
+    }
+
+    /// Every device that it refers to.
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        let lists = self.candidates.iter().chain(self.groups.iter().flatten());
+        lists
+            .chain(self.faults.iter().map(|(slot, _)| slot))
+            .copied()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -171,10 +219,11 @@ impl Entry {
     /// Every device that it refers to.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         let waiting = self.ticket.iter().flat_map(|ticket| {
-            let lists = [&ticket.candidates, &ticket.prefer, &ticket.tolerates];
-            lists.into_iter().chain(&ticket.groups).flatten()
+            let others = ticket.prefer.iter().chain(&ticket.tolerates).copied();
+            let withheld = ticket.outage.iter().flat_map(Outage::slots);
+            ticket.all_candidates().chain(others).chain(withheld)
         });
-        waiting.copied().chain(self.booked_slots())
+        waiting.chain(self.booked_slots())
     }
 
     /// Whether the next attempt waits for the processes of the previous one.

@@ -9,7 +9,7 @@ mod unknown;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use entry::{Attached, Entry, Hold, Process, Scope, Ticket};
+pub(crate) use entry::{Attached, Entry, Hold, Outage, Process, Scope, Ticket};
 pub use id::LeaseId;
 pub(crate) use size::{
     Amount, Amounts, Booking, Kind, Need, PORTS, Share, WHOLE, fraction, millionths,
@@ -63,6 +63,9 @@ pub(crate) struct Ledger {
 pub(crate) struct DeviceRecord {
     pub uuid: String,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub bus_id: Option<String>,
+    /// The bytes that jobs can have.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub memory: Option<u64>,
     /// The strength of its link to each slot.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -73,6 +76,12 @@ pub(crate) struct DeviceRecord {
     /// For a MIG instance, how many millionths of its GPU it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub weight: Option<u64>,
+    /// For a MIG compute instance that shares its memory, the GPU instance that has that memory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu_instance: Option<u32>,
+    /// The bytes of that memory which a lease on the whole compute instance books.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub memory_part: Option<u64>,
     /// Bytes in use that no booking covers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unbooked: u64,
@@ -153,6 +162,17 @@ impl Ledger {
             self.devices[part].parent.as_ref() == Some(&self.devices[whole].uuid)
         };
         a == b || is_in(a, b) || is_in(b, a)
+    }
+
+    /// The other MIG instances with the same memory.
+    pub fn siblings(&self, slot: Slot) -> impl Iterator<Item = Slot> {
+        let own = &self.devices[slot];
+        let count = own.gpu_instance.map_or(0, |_| self.devices.len());
+        (0..count).filter(move |&other| {
+            let record = &self.devices[other];
+            other != slot
+                && (&record.parent, record.gpu_instance) == (&own.parent, own.gpu_instance)
+        })
     }
 
     pub fn uuids(&self, slots: impl IntoIterator<Item = Slot>) -> Vec<String> {

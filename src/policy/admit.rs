@@ -94,9 +94,8 @@ pub(crate) fn admit(
         gang::refuse_larger_member(&entry.need, group, memory.unwrap_or(0))?;
     }
     entry.ticket = Some(Ticket {
-        seen_at: now.millis,
         tries_once: context.tries_once,
-        ..applicant.ticket(ledger, &entry)?
+        ..applicant.first_ticket(ledger, &entry, now)?
     });
     if let Some(at) = restart::namesake(ledger, &entry) {
         return restart::take_over(&mut ledger.leases[at], entry);
@@ -107,15 +106,22 @@ pub(crate) fn admit(
 }
 
 /// Brings a waiting lease's ticket up to date with its owner's fresh facts.
-pub(crate) fn refresh(ledger: &mut Ledger, applicant: &Applicant<'_>, id: LeaseId) -> Result<()> {
+pub(crate) fn refresh(
+    ledger: &mut Ledger,
+    applicant: &Applicant<'_>,
+    id: LeaseId,
+    now: Now,
+) -> Result<()> {
     let Some(entry) = ledger.get(id) else {
         return Ok(());
     };
-    let fresh = applicant.ticket(ledger, entry)?;
+    let fresh = applicant.ticket(ledger, entry, now)?;
     if let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) {
         (ticket.candidates, ticket.groups, ticket.prefer) =
             (fresh.candidates, fresh.groups, fresh.prefer);
         (ticket.tolerates, ticket.busy_ports) = (fresh.tolerates, fresh.busy_ports);
+        let before = std::mem::replace(&mut ticket.outage, fresh.outage);
+        ticket.continue_outage(before);
     }
     Ok(())
 }
@@ -134,10 +140,7 @@ pub(crate) fn requeue(
     if let Some(why) = entry.bar_to_requeue(ledger, now) {
         return Err(refusal(why));
     }
-    let ticket = Ticket {
-        seen_at: now.millis,
-        ..applicant.ticket(ledger, entry)?
-    };
+    let ticket = applicant.ticket(ledger, entry, now)?;
     if let Some(entry) = ledger.get_mut(id) {
         entry.hold.iter_mut().for_each(|hold| hold.release());
         entry.attempt = entry.attempt.saturating_add(1);

@@ -28,8 +28,10 @@ pub(crate) struct Duty {
     pub period: Millis,
     /// Without this, the timer only checks that someone else has looked lately.
     pub is_sentinel: bool,
-    /// It waits on unmanaged use, whose end only NVML can tell.
+    /// It waits on unmanaged use or on a fault, whose end only NVML can tell.
     pub polls_devices: bool,
+    /// No GPU is drained and none of its own is faulty, so nobody is likely to need a reset.
+    pub may_keep_driver: bool,
 }
 
 /// Notes that a waiter has called.
@@ -98,10 +100,12 @@ fn duties(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, Duty)> {
         .map(|(entry, _)| entry.owner.scope)
         .collect();
     let mut latest_in_scope = BTreeMap::new();
+    let mut polled = BTreeSet::new();
+    let has_drain = ledger.devices.iter().any(|record| record.drain.is_some());
     let answering = ledger
         .waiters()
         .filter(|(_, ticket)| !is_silent(ticket, now));
-    let duties = answering.map(|(entry, _)| {
+    let duties = answering.map(|(entry, ticket)| {
         let scope = scopes_of_holders.get(&entry.owner.scope);
         let mut duty = match latest_in_scope.insert(scope, entry.id) {
             Some(previous) => Duty {
@@ -121,6 +125,12 @@ fn duties(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, Duty)> {
             duty.period = duty.period.min(poll);
             duty.polls_devices = true;
         }
+        let outage = ticket.outage.as_ref();
+        if let Some(poll) = outage.and_then(|outage| outage.poll_period(&mut polled, now)) {
+            duty.period = duty.period.min(poll * period / SENTINEL_MILLIS);
+            duty.polls_devices = true;
+        }
+        duty.may_keep_driver = !has_drain && outage.is_none();
         (entry.id, duty)
     });
     duties.collect()
@@ -142,7 +152,7 @@ fn sentinel(ledger: &Ledger, plan: &Plan, me: &Entry, period: Millis) -> Duty {
         watch: watch.into_iter().collect(),
         period,
         is_sentinel: true,
-        polls_devices: false,
+        ..Duty::default()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::Applicant;
-use crate::inventory::Device;
+use crate::inventory::{Detail, Device, FaultKind, Unreachable};
 use crate::ledger::{Booking, Need, Share, WHOLE};
 use crate::request::{Count, Selector};
 use crate::text::quoted;
@@ -11,7 +11,7 @@ use crate::{Error, Request, Result, format_indices, format_size, printable};
 
 /// The devices of a host, sorted for one request.
 pub(super) struct Eligible {
-    /// Positions, in order.
+    /// Positions, in the order of `devices`, or else of the mask or the outer lease.
     pub usable: Vec<usize>,
     /// How many `devices` names, if it was given.
     listed: Option<usize>,
@@ -19,11 +19,12 @@ pub(super) struct Eligible {
 }
 
 impl Eligible {
-    /// `outer` is what the request draws on, if not the pool.
+    /// `outer` is what the request draws on, if not the pool. Faults up to `waits_out` are ignored.
     pub fn sort(
         applicant: &Applicant<'_>,
         request: &Request,
         outer: Option<&Booking>,
+        waits_out: FaultKind,
     ) -> Result<Self> {
         let devices = applicant.sight.machine.list();
         let named = request
@@ -50,13 +51,23 @@ impl Eligible {
             }
             let share_of_outer =
                 outer.and_then(|outer| outer.parts().find(|part| part.0 == applicant.slots[at])?.1);
-            let objection = applicant
-                .objection(at, device, in_outer)
+            let objection = fault(device, waits_out)
+                .or_else(|| applicant.objection(at, device, in_outer))
                 .or_else(|| mismatch(request, device));
             match objection.or_else(|| applicant.cannot_share(request, device, share_of_outer)) {
                 None => eligible.usable.push(at),
                 Some(why) => eligible.ruled_out.push((device.gpu.index, why)),
             }
+        }
+        let position = |slot: &usize| applicant.slots.iter().position(|known| known == slot);
+        let of_outer = || Some(outer?.devices.iter().filter_map(position).collect());
+        if let Some(order) = named
+            .or_else(|| applicant.sight.allowed.clone())
+            .or_else(of_outer)
+        {
+            let rank = |at: usize| order.iter().position(|&listed| listed == at);
+            let of_gpu = |at: usize| rank(devices[at].gpu.index as usize);
+            eligible.usable.sort_by_key(|&at| rank(at).or(of_gpu(at)));
         }
         Ok(eligible)
     }
@@ -103,9 +114,7 @@ impl Applicant<'_> {
         let hides = |allowed: &Vec<usize>| {
             !allowed.contains(&at) && !allowed.contains(&(device.gpu.index as usize))
         };
-        Some(if let Some(fault) = device.fault() {
-            format!("unhealthy: {}", printable(fault))
-        } else if in_outer == Some(false) {
+        Some(if in_outer == Some(false) {
             "not part of the lease that this request is within".to_owned()
         } else if device.is_split() {
             "in MIG mode, so not granted whole; ask for an instance with `mig`".to_owned()
@@ -125,12 +134,13 @@ impl Applicant<'_> {
         share_of_outer: Option<u64>,
     ) -> Option<String> {
         let share = request.need.share?;
-        let Some(memory) = share_of_outer.or(device.memory_total()) else {
-            return Some("its memory is unknown, so it cannot be shared".to_owned());
+        let Some(memory) = share_of_outer.or(device.memory_usable()) else {
+            let why = "its memory is unknown, so it cannot be shared";
+            return (!is_unread(device)).then(|| why.to_owned());
         };
         let overhead = self.config.overhead.gpu_mem;
         Some(
-            if device.gpu.exclusive && share != Share::Millionths(WHOLE) {
+            if device.is_exclusive() && share != Share::Millionths(WHOLE) {
                 "in exclusive-process mode, so it cannot be shared".to_owned()
             } else if share.of(memory) > memory {
                 format!("has only {}", format_size(memory))
@@ -144,14 +154,51 @@ impl Applicant<'_> {
     }
 }
 
+fn fault(device: Device<'_>, waits_out: FaultKind) -> Option<String> {
+    let is_forbidden = device.gpu.unreachable == Some(Unreachable::Forbidden);
+    let fault = device
+        .fault()
+        .filter(|_| is_forbidden || device.gpu.fault_kind > waits_out)?;
+    Some(format!("unhealthy: {}", printable(fault)))
+}
+
+/// Whether a missing figure may yet be read. Until then the device has the benefit of the doubt.
+fn is_unread(device: Device<'_>) -> bool {
+    device.detail() < Detail::Health || device.fault().is_some()
+}
+
+/// Whether the name contains the model, whatever the case, spaces and dashes. A match neither
+/// starts nor ends inside a number, so `L4` is not an L40S.
+fn is_of_model(name: &str, model: &str) -> bool {
+    let marked = |text: &str| {
+        let words = text.split(|c: char| !c.is_alphanumeric());
+        let letters = words.map(|word| Vec::from_iter(word.to_lowercase().chars()));
+        let mut marked = String::new();
+        for word in letters {
+            for run in word.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+                let text = String::from_iter(run);
+                marked += &if run[0].is_ascii_digit() {
+                    format!("<{text}>")
+                } else {
+                    text
+                };
+            }
+        }
+        marked
+    };
+    marked(name).contains(&marked(model))
+}
+
 /// Which of the request's filters the device fails.
 fn mismatch(request: &Request, device: Device<'_>) -> Option<String> {
     let profile = device.instance.map(|instance| instance.profile.as_str());
     let wrong_profile =
         |wanted: &&String| profile.is_none_or(|profile| !profile.eq_ignore_ascii_case(wanted));
-    let wrong_model =
-        |model: &&String| !device.name().to_lowercase().contains(&model.to_lowercase());
-    let too_small = |&least: &u64| device.memory_total().is_none_or(|total| total < least);
+    let wrong_model = |model: &&String| !is_of_model(&device.name(), model);
+    let too_small = |&least: &u64| match device.memory_nominal() {
+        Some(size) => size < least,
+        None => !is_unread(device),
+    };
     Some(
         if request.need.mig.as_ref().filter(wrong_profile).is_some() {
             profile.map_or("not in MIG mode".to_owned(), |profile| {
@@ -181,11 +228,22 @@ fn mismatch(request: &Request, device: Device<'_>) -> Option<String> {
 pub(crate) fn resolve(selectors: &[Selector], devices: &[Device<'_>]) -> Result<Vec<usize>> {
     let mut positions = Vec::new();
     for selector in selectors {
-        let named = |&at: &usize| match selector {
-            Selector::Index(index) => {
-                devices[at].instance.is_none() && devices[at].gpu.index == *index
-            }
-            Selector::Uuid(_) => selector.matches_uuid(devices[at].uuid()),
+        let is_exact = |device: &Device<'_>| {
+            let names = [Some(device.uuid().to_owned()), device.older_mig_name()];
+            let mut names = names.into_iter().flatten();
+            matches!(selector, Selector::Uuid(text) if names.any(|it| it.eq_ignore_ascii_case(text)))
+        };
+        let has_exact = devices.iter().any(is_exact);
+        if let Some(index) = selector.index_it_resembles().filter(|_| !has_exact) {
+            return Err(Error::invalid(format!(
+                "{selector} could be the index {index} or the start of a UUID; write {index} for \
+                 the index, or give more of the UUID"
+            )));
+        }
+        let named = |&at: &usize| match (selector, devices[at]) {
+            (_, device) if has_exact => is_exact(&device),
+            (Selector::Index(index), it) => it.instance.is_none() && it.gpu.index == *index,
+            (_, device) => selector.matches(device.uuid(), device.bus_id()),
         };
         let mut matches = (0..devices.len()).filter(named);
         match (matches.next(), matches.next()) {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::outage;
 use super::usage::{Attribution, Lineage, Usage};
 use crate::config::Config;
-use crate::inventory::{Device, Gpu, Link, Machine};
+use crate::inventory::{Detail, Device, Gpu, Link, Machine};
 use crate::ledger::{Amounts, Booking, DeviceRecord, Kind, Ledger, Now, Process, Slot, millionths};
 use crate::{Error, ErrorKind, Result, limits};
 
@@ -37,7 +38,7 @@ pub(crate) fn observe(
     now: Now,
 ) -> Result<Vec<Slot>> {
     let devices = sight.machine.list();
-    if ledger.leases.is_empty() {
+    if ledger.leases.is_empty() && !devices.is_empty() {
         forget_vanished(ledger, &devices, now);
     }
     let slots: Vec<Slot> = devices
@@ -48,15 +49,19 @@ pub(crate) fn observe(
         let message = "the ledger knows too many devices; it forgets old ones once it has no lease";
         return Err(Error::new(ErrorKind::Limit, message));
     }
+    for (&device, &slot) in devices.iter().zip(&slots) {
+        if device.gpu.unreachable.is_none() {
+            note_shape(&mut ledger.devices[slot], device, &sight.machine, &slots);
+        }
+        if device.fault().is_none() && device.detail() >= Detail::Health {
+            outage::note_healthy(ledger, slot);
+        }
+    }
     let tenancies = tenancies(ledger, &sight.requester);
-    for (&device, &slot) in devices
-        .iter()
-        .zip(&slots)
-        .filter(|(device, _)| device.fault().is_none())
-    {
-        let record = &mut ledger.devices[slot];
-        note_shape(record, device, &sight.machine, &slots);
-        note_use(record, device, &tenancies[slot], sight, config);
+    for (&device, &slot) in devices.iter().zip(&slots) {
+        if device.fault().is_none() && device.detail() >= Detail::Usage {
+            note_use(ledger, slot, device, &tenancies[slot], sight, config);
+        }
     }
     ledger.capacity.extend(&sight.capacity);
     Ok(slots)
@@ -77,11 +82,19 @@ fn slot_of(ledger: &mut Ledger, uuid: &str) -> Slot {
 }
 
 fn note_shape(record: &mut DeviceRecord, device: Device<'_>, machine: &Machine, slots: &[Slot]) {
-    record.memory = device.memory_total();
-    if device.instance.is_some() {
+    record.bus_id = device.bus_id().map(str::to_owned);
+    if device.detail() >= Detail::Health {
+        record.memory = device
+            .memory_usable()
+            .or(record.memory.filter(|_| device.fault().is_some()));
+    }
+    if let Some(instance) = device.instance {
+        let part = record.memory.zip(device.slices());
+        record.memory_part = part.map(|(memory, (own, all))| memory / all * own);
+        record.gpu_instance = part.and(instance.gpu_instance);
         record.parent = Some(device.gpu.uuid.clone());
-        record.weight = record
-            .memory
+        record.weight = device
+            .memory_total()
             .zip(device.gpu.memory_total)
             .map(|(own, all)| millionths(own, all));
         return;
@@ -115,6 +128,8 @@ fn strength(gpu: &Gpu, other: &Gpu, link: Option<&Link>) -> u16 {
 #[derive(Clone, Default)]
 struct Tenancy {
     whole: bool,
+    shared: bool,
+    /// The rest is of its memory, so it includes the MIG instances that share that.
     booked: u64,
     pids: Vec<u32>,
     pids_are_foreign: bool,
@@ -127,45 +142,43 @@ fn tenancies(ledger: &Ledger, observer: &Process) -> Vec<Tenancy> {
         .filter(|(entry, _)| ledger.source(entry.within, Kind::Gpus).is_none())
     {
         for (slot, bytes) in hold.bookings().flat_map(Booking::parts) {
-            let tenancy = &mut tenancies[slot];
-            let Some(bytes) = bytes else {
-                tenancy.whole = true;
-                continue;
-            };
-            tenancy.booked = tenancy.booked.saturating_add(bytes);
-            tenancy.pids.push(entry.owner.pid);
-            tenancy
-                .pids
-                .extend(hold.attached.iter().map(|one| one.process.pid));
-            tenancy.pids_are_foreign |= entry.owner.scope != observer.scope;
+            tenancies[slot].whole |= bytes.is_none();
+            tenancies[slot].shared |= bytes.is_some();
+            let bytes = bytes.or(ledger.devices[slot].memory_part).unwrap_or(0);
+            for slot in ledger.siblings(slot).chain([slot]) {
+                let tenancy = &mut tenancies[slot];
+                tenancy.booked = tenancy.booked.saturating_add(bytes);
+                let attached = hold.attached.iter().map(|one| one.process.pid);
+                tenancy.pids.extend(attached.chain([entry.owner.pid]));
+                tenancy.pids_are_foreign |= entry.owner.scope != observer.scope;
+            }
         }
     }
     tenancies
 }
 
 fn note_use(
-    record: &mut DeviceRecord,
+    ledger: &mut Ledger,
+    slot: Slot,
     device: Device<'_>,
     tenancy: &Tenancy,
     sight: &Sight,
     config: &Config,
 ) {
-    let usage = if tenancy.whole {
-        Usage::default()
-    } else {
-        Usage::of(device, None, config)
-    };
-    let is_shared = tenancy.booked > 0;
-    (record.touched, record.unmanaged) =
-        (usage.is_any() && !is_shared, usage.unmanaged && !is_shared);
+    let own = (!tenancy.whole && !tenancy.shared).then(|| Usage::of(device, ledger, None, config));
+    let all = (!tenancy.whole).then(|| Usage::of_memory(device, None, config));
+    let (own, all) = (own.unwrap_or_default(), all.unwrap_or_default());
+    let record = &mut ledger.devices[slot];
+    (record.touched, record.unmanaged) = (own.is_any(), own.unmanaged);
+
     let pids = (!tenancy.pids_are_foreign).then_some(&tenancy.pids[..]);
     let Attribution {
         foreign,
         unclear,
         leased,
-    } = Attribution::of(device, &usage, &sight.lineage, pids);
+    } = Attribution::of(&all, &sight.lineage, pids);
     // Unclear use is taken to be the shares' own, except for what was there before the first share.
-    record.inherited_use = if is_shared {
+    record.inherited_use = if tenancy.booked > 0 {
         record.inherited_use.min(unclear)
     } else {
         unclear

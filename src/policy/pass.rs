@@ -113,6 +113,12 @@ impl<'a> Pass<'a> {
             is_offer: true,
             placeholder,
         };
+        if let Some(outage) = &ticket.outage
+            && (outage.error.is_some() && ticket.all_candidates().next().is_none()
+                || (ticket.takes_over && entry.held_slots().any(|slot| outage.affects(slot))))
+        {
+            return;
+        }
         // These two are booked and charged already.
         if let Some(hold) = &entry.hold {
             if ticket.takes_over && self.ledger.is_vacated(entry) {

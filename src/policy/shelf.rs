@@ -11,6 +11,14 @@ struct Spot {
     booked: u64,
     /// Held or kept whole.
     closed: bool,
+    /// Bytes booked through other MIG instances with the same memory.
+    beside: u64,
+}
+
+impl Spot {
+    fn is_vacant(self) -> bool {
+        !self.closed && self.booked == 0
+    }
 }
 
 /// How to regard drains and use without a booking.
@@ -49,13 +57,23 @@ impl<'a> Shelf<'a> {
 
     pub fn take(&mut self, booking: &Booking) {
         for (slot, bytes) in booking.parts() {
-            let spot = &mut self.spots[slot];
-            spot.booked = spot.booked.saturating_add(bytes.unwrap_or(0));
-            spot.closed |= bytes.is_none();
-            // MIG mode may have been switched under a lease.
-            for (other, spot) in self.spots.iter_mut().enumerate() {
-                spot.closed |= other != slot && self.ledger.overlap(slot, other);
-            }
+            self.take_part(slot, bytes);
+        }
+    }
+
+    fn take_part(&mut self, slot: Slot, bytes: Option<u64>) {
+        let spot = &mut self.spots[slot];
+        spot.booked = spot.booked.saturating_add(bytes.unwrap_or(0));
+        spot.closed |= bytes.is_none();
+        // MIG mode may have been switched under a lease.
+        for (other, spot) in self.spots.iter_mut().enumerate() {
+            spot.closed |= other != slot && self.ledger.overlap(slot, other);
+        }
+        // An outer lease has its own part of the memory for each of its instances.
+        let bytes = bytes.or(self.ledger.devices[slot].memory_part);
+        for sibling in self.ledger.siblings(slot).filter(|_| self.outer.is_none()) {
+            let beside = &mut self.spots[sibling].beside;
+            *beside = beside.saturating_add(bytes.unwrap_or(0));
         }
     }
 
@@ -65,8 +83,10 @@ impl<'a> Shelf<'a> {
     }
 
     pub fn capacity(&self, slot: Slot) -> u64 {
+        let record = &self.ledger.devices[slot];
         self.outer_share(slot)
-            .or(self.ledger.devices[slot].memory)
+            .or(self.outer.and(record.memory_part))
+            .or(record.memory)
             .unwrap_or(0)
     }
 
@@ -99,22 +119,31 @@ impl<'a> Shelf<'a> {
         } else {
             0
         };
-        let left = self
-            .capacity(slot)
-            .saturating_sub(spot.booked)
-            .saturating_sub(unbooked);
+        self.bookable_bytes(slot, spot).saturating_sub(unbooked)
+    }
+
+    fn bookable_bytes(&self, slot: Slot, spot: Spot) -> u64 {
+        let booked = spot.booked.saturating_add(spot.beside);
+        let left = self.capacity(slot).saturating_sub(booked);
         if spot.closed { 0 } else { left }
     }
 
+    /// Whether these bookings leave room for the part, whatever use there is without one.
+    fn bookings_allow(&self, slot: Slot, spot: Spot, part: Part<'_>) -> bool {
+        let whole = self.ledger.devices[slot].memory_part;
+        let whole = whole.filter(|_| self.outer.is_none()).unwrap_or(0);
+        let bytes = self.bytes(slot, part);
+        !self.is_drained(slot)
+            && (spot.is_vacant() || (bytes.is_some() && !spot.closed))
+            && bytes.unwrap_or(whole) <= self.bookable_bytes(slot, spot)
+    }
+
     fn fits(&self, slot: Slot, spot: Spot, part: Part<'_>) -> bool {
-        match self.bytes(slot, part) {
-            _ if self.is_drained(slot) => false,
-            Some(bytes) => bytes <= self.free_bytes(slot, spot, part),
-            None => {
-                spot == Spot::default()
-                    && !(self.minds_use(slot, part) && self.ledger.devices[slot].unmanaged)
+        self.bookings_allow(slot, spot, part)
+            && match self.bytes(slot, part) {
+                Some(bytes) => bytes <= self.free_bytes(slot, spot, part),
+                None => !(self.minds_use(slot, part) && self.ledger.devices[slot].unmanaged),
             }
-        }
     }
 
     pub fn is_free(&self, slot: Slot, part: Part<'_>) -> bool {
@@ -123,31 +152,43 @@ impl<'a> Shelf<'a> {
 
     /// Whether enough devices are free, whatever their links.
     pub fn has_enough(&self, part: Part<'_>) -> bool {
-        let free = part
-            .candidates
-            .iter()
-            .filter(|&&slot| self.is_free(slot, part));
-        free.count() >= part.need.gpus as usize
+        self.free(part).len() >= part.need.gpus as usize
+    }
+
+    pub fn has_shared_memory(&self, part: Part<'_>) -> bool {
+        let mut candidates = part.candidates.iter();
+        candidates.any(|&slot| self.ledger.devices[slot].memory_part.is_some())
+    }
+
+    /// The free candidates. Of those with the same memory, only as many as the part could have.
+    fn free(&self, part: Part<'_>) -> Vec<Slot> {
+        let mut free: Vec<Slot> = Vec::new();
+        for &slot in part.candidates {
+            let siblings = self.ledger.siblings(slot);
+            let chosen = siblings.filter(|other| self.outer.is_none() && free.contains(other));
+            let bytes = |other| {
+                self.bytes(other, part)
+                    .or(self.ledger.devices[other].memory_part)
+            };
+            let mut spot = self.spots[slot];
+            if part.need.gpus > 1 {
+                spot.beside = chosen
+                    .filter_map(bytes)
+                    .fold(spot.beside, u64::saturating_add);
+            }
+            free.extend(self.fits(slot, spot, part).then_some(slot));
+        }
+        free
     }
 
     /// Whether only use without a booking keeps the part off the device.
     pub fn is_spoiled(&self, slot: Slot, part: Part<'_>) -> bool {
-        let Spot { booked, closed } = self.spots[slot];
-        let bookings_allow = match self.bytes(slot, part) {
-            Some(bytes) => !closed && booked.saturating_add(bytes) <= self.capacity(slot),
-            None => !closed && booked == 0,
-        };
-        bookings_allow && !self.is_drained(slot) && !self.is_free(slot, part)
+        self.bookings_allow(slot, self.spots[slot], part) && !self.is_free(slot, part)
     }
 
     /// The best devices that are free now.
     pub fn fit(&self, part: Part<'_>) -> Option<Booking> {
-        let free: Vec<Slot> = part
-            .candidates
-            .iter()
-            .copied()
-            .filter(|&slot| self.is_free(slot, part))
-            .collect();
+        let free = self.free(part);
         let chosen = self.choose(part, &free, |slot| {
             let record = &self.ledger.devices[slot];
             let preference = part
@@ -186,7 +227,7 @@ impl<'a> Shelf<'a> {
         };
         let in_reach: Vec<Slot> = part.candidates.iter().copied().filter(hopeful).collect();
         let is_spent = |slot: Slot| {
-            let Spot { booked, closed } = self.spots[slot];
+            let Spot { booked, closed, .. } = self.spots[slot];
             closed || (part.need.share.is_some() && booked >= self.capacity(slot))
         };
         // Admission has made sure that there is a linked set among all its candidates.
@@ -232,7 +273,7 @@ impl<'a> Shelf<'a> {
         };
         let is_ours = |slot: &Slot| self.outer.is_none_or(|outer| outer.devices.contains(slot));
         let is_idle = |&slot: &Slot| {
-            self.spots[slot] == Spot::default()
+            self.spots[slot].is_vacant()
                 && !self.ledger.devices[slot].unmanaged
                 && !self.is_drained(slot)
         };

@@ -55,7 +55,8 @@ impl<'a> Standings<'a> {
         let mut bounds = BTreeMap::new();
         if !config.queues.is_empty() {
             let counts = |record: &&DeviceRecord| {
-                record.parent.is_none() && !config.excludes_uuid(&record.uuid)
+                record.parent.is_none()
+                    && !config.excludes_gpu(&record.uuid, record.bus_id.as_deref())
             };
             let total = ledger.devices.iter().filter(counts).count() as u64 * WHOLE;
             let left_over =

@@ -6,8 +6,9 @@ use super::shelf::Outlook;
 use super::standings::{Limit, Standings};
 use super::{Sight, Usage};
 use crate::config::Config;
+use crate::inventory::FaultKind;
 use crate::ledger::{
-    Amount, Entry, Group, Kind, LeaseId, Ledger, Need, PORTS, Share, Slot, Ticket,
+    Amount, Entry, Group, Kind, LeaseId, Ledger, Need, Now, PORTS, Share, Slot, Ticket,
 };
 use crate::text::quoted;
 use crate::units::format_gpus;
@@ -23,18 +24,22 @@ pub(crate) struct Applicant<'a> {
 }
 
 impl Applicant<'_> {
-    fn eligible(&self, ledger: &Ledger, entry: &Entry, request: &Request) -> Result<Eligible> {
-        Eligible::sort(
-            self,
-            request,
-            ledger.outer_booking(entry.within, Kind::Gpus),
-        )
+    fn eligible(
+        &self,
+        ledger: &Ledger,
+        entry: &Entry,
+        request: &Request,
+        waits_out: FaultKind,
+    ) -> Result<Eligible> {
+        let outer = ledger.outer_booking(entry.within, Kind::Gpus);
+        Eligible::sort(self, request, outer, waits_out)
     }
 
     /// Fixes how much the entry needs, so that `all` keeps the meaning that it had on arrival.
     pub(super) fn settle_size(&self, ledger: &Ledger, entry: &mut Entry) -> Result<()> {
         let need = |request: &Request| -> Result<Need> {
-            let gpus = Eligible::count(request, || self.eligible(ledger, entry, request))?;
+            let sort = || self.eligible(ledger, entry, request, FaultKind::Starting);
+            let gpus = Eligible::count(request, sort)?;
             Ok(Need {
                 gpus,
                 ..request.need.clone()
@@ -52,7 +57,25 @@ impl Applicant<'_> {
         Ok(())
     }
 
-    pub(super) fn ticket(&self, ledger: &Ledger, entry: &Entry) -> Result<Ticket> {
+    /// A new request must be able to fit on the GPUs that are healthy, or that are still starting.
+    pub(super) fn first_ticket(&self, ledger: &Ledger, entry: &Entry, now: Now) -> Result<Ticket> {
+        if self.sight.machine.has_fault() {
+            self.ticket_despite(FaultKind::Starting, ledger, entry)?;
+        }
+        self.ticket(ledger, entry, now)
+    }
+
+    /// A request that is queued waits out any fault.
+    pub(super) fn ticket(&self, ledger: &Ledger, entry: &Entry, now: Now) -> Result<Ticket> {
+        let mut ticket = self.ticket_despite(FaultKind::Lasting, ledger, entry)?;
+        ticket.withhold_faulty(self, now);
+        Ok(Ticket {
+            seen_at: now.millis,
+            ..ticket
+        })
+    }
+
+    fn ticket_despite(&self, faults: FaultKind, ledger: &Ledger, entry: &Entry) -> Result<Ticket> {
         let devices = self.sight.machine.list();
         let mut tolerates = Vec::new();
         let mut candidates = |filters: &Request, need: &Need| -> Result<Vec<Slot>> {
@@ -64,11 +87,12 @@ impl Applicant<'_> {
                     need: need.clone(),
                     ..filters.clone()
                 },
+                faults,
             )?;
             eligible.require(need)?;
             let is_tolerated = |&&at: &&usize| {
                 let in_the_way = |except| {
-                    let usage = Usage::of(devices[at], except, self.config);
+                    let usage = Usage::of(devices[at], ledger, except, self.config);
                     if need.share.is_some() {
                         usage.is_any()
                     } else {
@@ -107,10 +131,15 @@ impl Applicant<'_> {
             ..Ticket::default()
         };
         let idle = Room::empty(ledger, self.config, entry.within, Outlook::Ever);
-        entry
-            .parts(&ticket)
-            .try_for_each(|part| self.check_capacity(&idle, part))?;
-        if !entry.gang.is_empty() && idle.fit_all(entry, &ticket).is_none() {
+        // Links are trained while the GPUs start, so what they allow is not known yet.
+        let is_settled = !self.sight.machine.has_fault_of(FaultKind::Starting);
+        for part in entry.parts(&ticket) {
+            self.check_capacity(&idle, part)?;
+            if is_settled {
+                check_devices(&idle, part)?;
+            }
+        }
+        if is_settled && !entry.gang.is_empty() && idle.fit_all(entry, &ticket).is_none() {
             return Err(Error::impossible(format!(
                 "{} could not all fit even if nothing else ran",
                 entry.size_in_words()
@@ -170,12 +199,6 @@ impl Applicant<'_> {
     }
 
     fn check_capacity(&self, empty: &Room<'_>, part: Part<'_>) -> Result<()> {
-        if part.need.nvlink && empty.lacks(part, Kind::Gpus) {
-            let gpus = part.need.gpus;
-            return Err(Error::impossible(format!(
-                "no {gpus} of the GPUs that this request could have are all joined by NVLink; `gpudibs devices` shows the links"
-            )));
-        }
         let Some(kind) = part
             .need
             .kinds()
@@ -228,4 +251,28 @@ impl Applicant<'_> {
             .filter(|port| self.sight.listening.contains(port))
             .collect()
     }
+}
+
+/// There are enough devices, but they may not go together.
+fn check_devices(empty: &Room<'_>, part: Part<'_>) -> Result<()> {
+    let Need {
+        gpus,
+        nvlink,
+        share,
+        ..
+    } = *part.need;
+    let shares_memory = share.is_some() && empty.shelf.has_shared_memory(part);
+    if !(nvlink || shares_memory) || !empty.lacks(part, Kind::Gpus) {
+        return Ok(());
+    }
+    Err(Error::impossible(if nvlink {
+        format!(
+            "no {gpus} of the GPUs that this request could have are all joined by NVLink; `gpudibs devices` shows the links"
+        )
+    } else {
+        format!(
+            "{} cannot fit, as the compute instances of one GPU instance share its memory",
+            part.need.gpus_in_words()
+        )
+    }))
 }

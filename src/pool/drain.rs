@@ -3,12 +3,12 @@
 use super::Pool;
 use super::transaction::Transaction;
 use crate::history::{EventKind, Line};
-use crate::inventory::Detail;
+use crate::inventory::{Detail, LinkCheck};
 use crate::ledger::{Account, Drain, Ledger, Slot};
 use crate::policy::{self, Sight};
 use crate::request::Selector;
 use crate::sys::users;
-use crate::{Result, text};
+use crate::{ErrorKind, Result, text};
 
 impl Pool {
     /// Grants nothing new on these devices, listed as for the key `devices`, until they are
@@ -26,7 +26,10 @@ impl Pool {
         };
         policy::drain(&mut transaction.ledger, &slots, drain);
         transaction.adds = true;
-        record(transaction, EventKind::Drain, &slots, reason)
+        let recorded = record(transaction, EventKind::Drain, &slots, reason);
+        // A reset may come next.
+        self.0.local().session.let_go();
+        recorded
     }
 
     /// Puts devices back in use. One that has left the host can be named by its UUID.
@@ -44,7 +47,7 @@ impl Pool {
     /// Whatever the caller's mask, as an operator means the indices that nvidia-smi prints.
     fn find_devices(&self, selectors: &[Selector]) -> Result<(Transaction<'_>, Vec<Slot>)> {
         let sight = Sight {
-            machine: self.0.machine(Detail::Granting)?,
+            machine: self.0.machine(Detail::Identity, LinkCheck::None)?,
             requester: self.0.owner().0,
             ..Sight::default()
         };
@@ -58,6 +61,7 @@ impl Pool {
         for selector in selectors {
             match policy::resolve(std::slice::from_ref(selector), &devices) {
                 Ok(found) => slots.extend(found.into_iter().map(|at| seen[at])),
+                Err(unclear) if unclear.kind() == ErrorKind::InvalidRequest => return Err(unclear),
                 Err(unknown) => slots.push(drained(&transaction.ledger, selector).ok_or(unknown)?),
             }
         }
@@ -70,8 +74,9 @@ impl Pool {
 /// The one drained device that the selector names.
 fn drained(ledger: &Ledger, selector: &Selector) -> Option<Slot> {
     let records = ledger.devices.iter().enumerate();
-    let mut named =
-        records.filter(|(_, record)| record.drain.is_some() && selector.matches_uuid(&record.uuid));
+    let mut named = records.filter(|(_, record)| {
+        record.drain.is_some() && selector.matches(&record.uuid, record.bus_id.as_deref())
+    });
     named
         .next()
         .filter(|_| named.next().is_none())

@@ -19,7 +19,7 @@ pub struct Grant {
     pub within: Option<LeaseId>,
     /// The application that it is part of.
     pub app: Option<String>,
-    /// In index order, which is the order of the exported mask.
+    /// In the order of the exported mask: that of `devices`, or of the caller's mask, or by index.
     pub devices: Vec<Device>,
     /// The variables to give the payload.
     pub env: Vec<(String, String)>,
@@ -118,9 +118,10 @@ impl Grant {
             )
         };
         let shares = || {
-            booking
-                .parts()
-                .filter_map(|(slot, bytes)| Some((slot, bytes?.saturating_sub(overhead.gpu_mem))))
+            booking.parts().filter_map(|(slot, bytes)| {
+                let bytes = bytes.or(ledger.devices[slot].memory_part)?;
+                Some((slot, bytes.saturating_sub(overhead.gpu_mem)))
+            })
         };
         let parts = shares()
             .filter_map(|(slot, bytes)| Some(millionths(bytes, ledger.devices[slot].memory?)));

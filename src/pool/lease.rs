@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::reactor::{Reactor, Source};
+use super::survey::Survey;
 use super::transaction::{self, Transaction};
 use super::waiting::Vigil;
 use super::{Grant, Shared, admin, attach, lock};
-use crate::inventory::Detail;
+use crate::inventory::Machine;
 use crate::ledger::{Attached, Entry, Title};
 use crate::policy::{self, Applicant};
 use crate::sys::fork::{Birth, Gate};
@@ -39,6 +40,8 @@ pub(super) struct State {
     pub vigil: Vigil,
     /// To be attached with the grant.
     pub enlisted: Vec<Attached>,
+    /// The GPUs as last read for this request.
+    pub machine: Arc<Machine>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -150,7 +153,7 @@ impl Lease {
             Phase::Waiting => return Err(admin::not_granted(self.id())),
             Phase::Over(why) => return Err(why.clone()),
         }
-        let sight = handle.pool.sight(&handle.request)?;
+        let sight = handle.resume_survey(&state)?.sight(&handle.request)?;
         let mut transaction = Transaction::begin(&handle.pool)?;
         transaction.own_entry(handle.title())?;
         let (config, now) = (transaction.config.clone()?, transaction.now);
@@ -247,6 +250,7 @@ impl Handle {
             doorbell: Some(doorbell),
             vigil: Vigil::default(),
             enlisted,
+            machine: Arc::default(),
         };
         Arc::new(Self {
             id,
@@ -312,15 +316,15 @@ impl Handle {
         self.with_granted(|granted| *granted = (Some(Arc::new(grant)), Some(keep)));
     }
 
-    /// A transaction for a report. Only a waiter's report is about devices, so only it asks NVML.
-    fn check_in_and_look(
-        &self,
-    ) -> Result<(transaction::Outcome, Option<Arc<crate::inventory::Machine>>)> {
+    pub fn resume_survey(&self, state: &State) -> Result<Survey<'_>> {
+        Survey::resume(&self.pool, self.request.link_check(), &state.machine)
+    }
+
+    /// A transaction for a report. Only a waiter's report is about devices.
+    fn check_in_and_look(&self) -> Result<(transaction::Outcome, Option<Arc<Machine>>)> {
         let mut state = self.state();
-        let waiting = state.phase == Phase::Waiting;
-        let machine = waiting
-            .then(|| self.pool.machine(Detail::Granting).ok())
-            .flatten();
-        Ok((self.check_in(&mut state, None)?, machine))
+        let survey = (state.phase == Phase::Waiting).then(|| self.resume_survey(&state));
+        let machine = survey.and_then(Result::ok).map(|survey| survey.machine);
+        Ok((self.check_in(&mut state)?, machine))
     }
 }

@@ -10,6 +10,7 @@ mod options;
 mod reactor;
 mod shared;
 mod submit;
+mod survey;
 mod transaction;
 mod views;
 mod waiting;
@@ -27,13 +28,25 @@ pub use options::Options;
 use shared::Shared;
 use submit::Patience;
 
-use crate::inventory::Detail;
+use crate::inventory::{Detail, LinkCheck};
 use crate::store::Committed;
 use crate::{Error, ErrorKind, LeaseId, Request, Result};
 
 /// A host's GPUs and their state directory. Clones share one pool.
 #[derive(Clone)]
-pub struct Pool(Arc<Shared>);
+pub struct Pool(
+    Arc<Shared>,
+    #[expect(dead_code, reason = "only dropped")] Arc<Closer>,
+);
+
+/// Closes the driver with the last clone of a pool.
+struct Closer(Arc<Shared>);
+
+impl Drop for Closer {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
 
 impl Pool {
     /// Opens the pool that the environment names, or the host's default one.
@@ -43,7 +56,8 @@ impl Pool {
 
     /// Opens a pool. The environment is read now, and NVML only when it is needed.
     pub fn open_with(options: &Options) -> Result<Self> {
-        Shared::open(options).map(|shared| Self(Arc::new(shared)))
+        let shared = Arc::new(Shared::open(options)?);
+        Ok(Self(Arc::clone(&shared), Arc::new(Closer(shared))))
     }
 
     /// The state directory.
@@ -109,7 +123,7 @@ impl Pool {
 
     /// The inventory, as a machine file that `simulate` takes.
     pub fn machine_json(&self) -> Result<String> {
-        let machine = self.0.machine(Detail::Display)?;
+        let machine = self.0.machine(Detail::Display, LinkCheck::All)?;
         serde_json::to_string_pretty(&*machine)
             .map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))
     }

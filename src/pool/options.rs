@@ -3,10 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::units::{parse_count, parse_duration};
+use crate::environment::Environment;
+use crate::units::{parse_count, parse_duration, parse_flag};
 use crate::{Error, Result, text};
 
-const NAMES: [&str; 5] = ["dir", "simulate", "lock-timeout", "owner", "command"];
+const NAMES: [&str; 6] = [
+    "dir",
+    "simulate",
+    "lock-timeout",
+    "owner",
+    "command",
+    "keep-driver",
+];
 
 /// How to open a [`Pool`](crate::Pool).
 ///
@@ -17,6 +25,7 @@ const NAMES: [&str; 5] = ["dir", "simulate", "lock-timeout", "owner", "command"]
 /// | `lock-timeout` | How long to bear with a process that keeps the pool locked (5s) |
 /// | `owner` | The pid on whose behalf leases are taken. They last while it does |
 /// | `command` | The name of a command that this process supervises under its leases. Others then need `force` to release them |
+/// | `keep-driver` | Whether NVML stays open between calls (true). That is quicker, but blocks a reset of any GPU |
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub(super) dir: Option<PathBuf>,
@@ -24,12 +33,18 @@ pub struct Options {
     pub(super) lock_timeout: Option<Duration>,
     pub(super) owner: Option<u32>,
     pub(super) command: Option<String>,
+    pub(super) keep_driver: Option<bool>,
 }
 
 impl Options {
     /// The defaults.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Whether these options, or else the environment, name a simulated machine.
+    pub fn is_simulated(&self) -> bool {
+        self.simulate.is_some() || Environment::read().simulate.is_some()
     }
 
     /// Sets one option. A failure leaves the options as they were.
@@ -40,6 +55,7 @@ impl Options {
             "lock-timeout" => parse_duration(value).map(|time| self.lock_timeout = Some(time)),
             "owner" => parse_count(value).map(|pid| self.owner = Some(pid)),
             "command" => text::free_text(value).map(|name| self.command = Some(name)),
+            "keep-driver" => parse_flag(value).map(|keep| self.keep_driver = Some(keep)),
             _ => return Err(Error::invalid(text::unknown("option", key, NAMES))),
         };
         outcome.map_err(|error| Error::invalid(format!("{key}: {error}")))?;

@@ -1,23 +1,22 @@
 //! What a pool and its leases have in common.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::reactor::Reactor;
+use super::survey::Session;
 use super::{Options, lock};
 use crate::config::{self, Config};
 use crate::environment::Environment;
-use crate::inventory::{Detail, FixedFactsCache, Inventory, Machine};
-use crate::ledger::{Entry, PORTS, Process, Title};
+use crate::inventory::Inventory;
+use crate::ledger::{Entry, Process, Title};
 use crate::liveness::process;
-use crate::policy::Sight;
 use crate::store::{Committed, Dir, Location};
 use crate::sys::fork::PerProcess;
-use crate::sys::host;
-use crate::{Error, Request, Result, limits, text};
+use crate::{Error, Result, limits, text};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
-const FIXED_FACTS: &str = "fixed-facts.json";
 
 pub(super) struct Shared {
     pub location: Location,
@@ -26,6 +25,7 @@ pub(super) struct Shared {
     pub lock_timeout: Duration,
     pub command: Option<String>,
     on_behalf_of: Option<(Process, String)>,
+    keeps_driver: AtomicBool,
     local: PerProcess<Local>,
 }
 
@@ -35,6 +35,7 @@ pub(super) struct Local {
     /// The file's content, and what it means.
     config: Mutex<Option<(Vec<u8>, Arc<Config>)>>,
     pub committed: Mutex<Option<Committed>>,
+    pub session: Session,
     reactor: OnceLock<Arc<Reactor>>,
     /// Releases that could not be committed, which the next transaction makes up for.
     pub owed_releases: Mutex<Vec<Departure>>,
@@ -60,6 +61,7 @@ impl Shared {
             lock_timeout: options.lock_timeout.unwrap_or(LOCK_TIMEOUT),
             command: options.command.clone(),
             on_behalf_of,
+            keeps_driver: options.keep_driver.unwrap_or(true).into(),
             local: PerProcess::new(),
         })
     }
@@ -87,39 +89,14 @@ impl Shared {
         self.on_behalf_of.clone().unwrap_or_else(process::current)
     }
 
-    /// This may be slow or hang, so it is never called under the lock.
-    pub fn machine(&self, detail: Detail) -> Result<Arc<Machine>> {
-        self.inventory.read(&self.location, detail)
+    pub fn keeps_driver(&self) -> bool {
+        self.keeps_driver.load(Ordering::Relaxed)
     }
 
-    /// The fresh facts that bear on a request.
-    pub fn sight(&self, request: &Request) -> Result<Sight> {
-        let machine = self.machine(Detail::Granting)?;
-        let mut sight = Sight {
-            allowed: self.environment.allowed(&machine)?,
-            machine,
-            requester: self.owner().0,
-            ..Sight::default()
-        };
-        if request.may_need(|need| need.share.is_some()) {
-            let devices = sight.machine.list();
-            let pids = devices
-                .iter()
-                .flat_map(|device| device.processes())
-                .map(|process| process.pid);
-            sight.lineage = pids
-                .map(|pid| (pid, process::lineage(pid)))
-                .filter(|(_, line)| !line.is_empty())
-                .collect();
-        }
-        if request.may_need(|need| !need.amounts.is_empty()) {
-            sight.capacity = host::capacity(self.location.path());
-        }
-        // This takes milliseconds, so a member waits until it knows that its group has ports.
-        if request.names(|need| need.counts.contains_key(PORTS)) {
-            sight.listening = host::listening_ports();
-        }
-        Ok(sight)
+    /// Leases may outlive their pool's handles, but no longer keep NVML open between calls.
+    pub fn close(&self) {
+        self.keeps_driver.store(false, Ordering::Relaxed);
+        self.local().session.let_go();
     }
 }
 
@@ -149,20 +126,5 @@ impl Local {
         lock(&self.config)
             .as_ref()
             .map(|(_, config)| Arc::clone(config))
-    }
-}
-
-impl FixedFactsCache for Location {
-    fn load(&self) -> Option<Vec<u8>> {
-        self.open()
-            .ok()?
-            .read_file(FIXED_FACTS, limits::MACHINE_BYTES)
-            .ok()?
-    }
-
-    fn save(&self, content: &[u8]) {
-        if let Ok(dir) = self.open() {
-            let _ = dir.put_file(FIXED_FACTS, content);
-        }
     }
 }

@@ -1,16 +1,24 @@
 //! The transaction that makes this process a lease's owner.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::lease::{Handle, Lease};
+use super::survey::Survey;
 use super::transaction::Transaction;
 use super::{Shared, attach};
+use crate::inventory::{Detail, FaultKind, LinkCheck, Query};
 use crate::ledger::{Attached, Entry, PORTS};
 use crate::policy::{self, Applicant, Context, Plan, Sight};
 use crate::report::Report;
+use crate::request::Count;
 use crate::sys::fork::PrivateFd;
 use crate::sys::users;
-use crate::{LeaseId, Request, Result};
+use crate::{ErrorKind, LeaseId, Request, Result};
+
+/// How long a driver's error may last before a new request takes it for a lasting fault.
+const TRANSIENT_FAULT: Duration = Duration::from_secs(3);
+const RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Patience {
@@ -18,8 +26,55 @@ pub(super) enum Patience {
     NowOrNever,
 }
 
+/// What came of one transaction for a new request.
+enum Step {
+    Done(Lease),
+    /// Nothing was changed, as these facts must be read first.
+    Read(Query),
+    /// Nothing was changed, as a GPU may answer again in a moment.
+    Retry,
+    /// Nothing was changed, as its group has this many ports and the listeners must be read first.
+    AddPorts(u32),
+}
+
 pub(super) fn submit(pool: &Arc<Shared>, request: &Request, patience: Patience) -> Result<Lease> {
-    let sight = pool.sight(request)?;
+    request.check()?;
+    let mut request = request.clone();
+    let mut survey = Survey::for_request(pool, &request)?;
+    let mut first_retry: Option<Instant> = None;
+    loop {
+        let may_retry = first_retry.is_none_or(|first| first.elapsed() < TRANSIENT_FAULT);
+        match try_submit(
+            pool,
+            &request,
+            &survey.sight(&request)?,
+            patience,
+            may_retry,
+        )? {
+            Step::Done(lease) => return Ok(lease),
+            Step::Read(query) => survey.read(&query)?,
+            Step::AddPorts(ports) => _ = request.need.counts.insert(PORTS.to_owned(), ports),
+            Step::Retry => {
+                first_retry.get_or_insert_with(Instant::now);
+                drop(survey);
+                std::thread::sleep(RETRY);
+                survey = Survey::for_request(pool, &request)?;
+            }
+        }
+    }
+}
+
+fn try_submit(
+    pool: &Arc<Shared>,
+    request: &Request,
+    sight: &Sight,
+    patience: Patience,
+    may_retry: bool,
+) -> Result<Step> {
+    let may_retry = may_retry && sight.machine.has_fault_of(FaultKind::Transient);
+    if may_retry && request.gpus == Some(Count::All) {
+        return Ok(Step::Retry);
+    }
     let enlisted = attach::identify(&request.enlisted, true)?;
     attach::check_count(&enlisted)?;
     let entry = newcomer(pool);
@@ -32,28 +87,33 @@ pub(super) fn submit(pool: &Arc<Shared>, request: &Request, patience: Patience) 
             .map(|user| (users::account(user), users::name(entry.uid))),
         tries_once: patience == Patience::NowOrNever,
     };
+
     let mut transaction = Transaction::begin(pool)?;
     transaction.require_understanding()?;
     transaction.adds = true;
     let (config, now) = (transaction.config.clone()?, transaction.now);
-    let slots = policy::observe(&mut transaction.ledger, &sight, &config, now)?;
+    let slots = policy::observe(&mut transaction.ledger, sight, &config, now)?;
     let applicant = Applicant {
         request,
-        sight: &sight,
+        sight,
         slots: &slots,
         config: &config,
     };
-    let id = policy::admit(&mut transaction.ledger, &applicant, entry, context, now)?;
+    let health = Query::all(Detail::Health);
+    let id = match policy::admit(&mut transaction.ledger, &applicant, entry, context, now) {
+        Err(_) if !sight.machine.answers(&health) => return Ok(Step::Read(health)),
+        Err(error) if may_retry && error.kind() == ErrorKind::Impossible => return Ok(Step::Retry),
+        admitted => admitted?,
+    };
     if let Some(&ports) = transaction.entry(id)?.need.counts.get(PORTS)
         && !request.need.counts.contains_key(PORTS)
     {
-        // They come from its group, so the sight lacks the listeners.
-        drop(transaction);
-        let mut request = request.clone();
-        request.need.counts.insert(PORTS.to_owned(), ports);
-        return submit(pool, &request, patience);
+        return Ok(Step::AddPorts(ports));
     }
-    let plan = transaction.schedule(Some(id));
+    let plan = match transaction.serve(id, &applicant, true) {
+        Ok(plan) => plan,
+        Err(query) => return Ok(Step::Read(query)),
+    };
     if patience == Patience::NowOrNever && plan.queue.contains(&id) {
         let refused = transaction.ledger.clone();
         transaction.ledger.get_mut(id).map(policy::let_go);
@@ -63,16 +123,22 @@ pub(super) fn submit(pool: &Arc<Shared>, request: &Request, patience: Patience) 
             Report::new(&refused, &plan, Ok(&config), now, Some(&sight.machine)).busy(id, None),
         );
     }
-    own(pool, transaction, plan, id, request, enlisted, &sight)
+    own(pool, transaction, plan, id, request, enlisted, sight).map(Step::Done)
 }
 
 pub(super) fn adopt(pool: &Arc<Shared>, lease: &str) -> Result<Lease> {
-    let sight = pool.sight(&Request::new())?;
+    let mut survey = Survey::resume(pool, LinkCheck::None, &Default::default())?;
+    let driver = survey.read(&Query::all(Detail::Health));
+    let sight = survey.sight(&Request::new())?;
     let entry = newcomer(pool);
     let mut transaction = Transaction::begin(pool)?;
     transaction.require_understanding()?;
     transaction.adds = true;
-    let id = policy::adopt(&mut transaction.ledger, lease, entry, &sight)?;
+    let id = match policy::adopt(&mut transaction.ledger, lease, entry, &sight) {
+        // Only a lease with GPUs needs the driver.
+        Err(unseen) if unseen.kind() == ErrorKind::Impossible => driver.and(Err(unseen)),
+        adopted => adopted,
+    }?;
     let plan = transaction.schedule(None);
     own(
         pool,

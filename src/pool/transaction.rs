@@ -10,9 +10,10 @@ use super::shared::Local;
 use super::{Shared, lock};
 use crate::config::Config;
 use crate::history::{self, Chronicle};
+use crate::inventory::Query;
 use crate::ledger::{Entry, LeaseId, Ledger, Now, Title};
 use crate::liveness::{self, fifo};
-use crate::policy::{self, Duty, Plan};
+use crate::policy::{self, Applicant, Duty, Plan};
 use crate::store::{self, LedgerFiles, Locked, Reading};
 use crate::sys::clock;
 use crate::{Error, ErrorKind, Result, printable};
@@ -255,6 +256,25 @@ impl<'a> Transaction<'a> {
                 queue: self.ledger.waiters().map(|(entry, _)| entry.id).collect(),
                 ..Plan::default()
             },
+        }
+    }
+
+    /// Serves the queue, and grants the caller's request if its turn has come. If that rests on
+    /// facts which are not fresh, it gives those, and the transaction must be dropped.
+    pub fn serve(
+        &mut self,
+        id: LeaseId,
+        applicant: &Applicant<'_>,
+        is_new: bool,
+    ) -> Result<Plan, Query> {
+        let ticket = self.ledger.get(id).and_then(|entry| entry.ticket.clone());
+        let plan = self.schedule(Some(id));
+        let needed = self.ledger.get(id).zip(ticket).map(|(entry, ticket)| {
+            policy::evidence::needed(&self.ledger, &plan, applicant, entry, &ticket, is_new)
+        });
+        match needed {
+            Some(query) if !applicant.sight.machine.answers(&query) => Err(query),
+            _ => Ok(plan),
         }
     }
 

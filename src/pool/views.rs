@@ -6,7 +6,7 @@ use super::admin::survivors;
 use super::transaction::{Outcome, Transaction};
 use super::{Pool, Shared};
 use crate::history::{self, Event, History, Line};
-use crate::inventory::{Detail, Machine};
+use crate::inventory::{Detail, LinkCheck, Machine};
 use crate::report::{self, Report};
 use crate::store::Locked;
 use crate::store::history::HistoryFiles;
@@ -17,7 +17,7 @@ use crate::{ErrorKind, Result, Snapshot};
 impl Pool {
     /// Every device and lease. It works without NVML and with a bad config, and then has warnings.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let machine = self.0.machine(Detail::Display);
+        let machine = self.0.machine(Detail::Display, LinkCheck::None);
         let outcome = look(&self.0)?;
         let report = outcome.report(machine.as_deref().ok());
         let (ordinals, mut warnings) = match &machine {

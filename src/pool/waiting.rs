@@ -10,6 +10,7 @@ use rustix::io::Errno;
 use super::lease::{Handle, Phase, State};
 use super::reactor::Source;
 use super::transaction::{self, Outcome, Transaction};
+use crate::inventory::{Detail, Driver, Query};
 use crate::ledger::Entry;
 use crate::liveness::{self, Life, fifo};
 use crate::policy::{self, Applicant, Duty, Plan, Sight};
@@ -21,8 +22,6 @@ use crate::{Error, ErrorKind, Grant, Result};
 /// Leases beyond this many are left to the timer, to spare the caller's descriptors.
 const MOST_WATCHES: usize = 128;
 const RETRY: Duration = Duration::from_millis(100);
-/// How long the inventory may keep failing before a waiting request fails with it.
-const BLIND_LIMIT: Duration = Duration::from_secs(3);
 
 /// What a waiter keeps an eye on between transactions.
 #[derive(Default)]
@@ -35,7 +34,8 @@ pub(super) struct Vigil {
     heartbeat: Option<(Beat, Instant)>,
     /// A call is needed, and was put off or has failed.
     owes_call: bool,
-    blind_since: Option<Instant>,
+    /// NVML, kept open by a waiter that will soon need it.
+    driver: Option<Arc<Driver>>,
     /// When it last polled the devices.
     looked_at: Option<Instant>,
     /// One for each thread in `wait`, to wake it when another thread changes something.
@@ -134,28 +134,9 @@ impl Handle {
             }
             state.vigil.looked_at = Some(Instant::now());
         }
-        let called = match wants_facts
-            .then(|| self.pool.sight(&self.request))
-            .transpose()
-        {
-            Ok(sight) => {
-                state.vigil.blind_since = None;
-                self.check_in(state, sight.as_ref()).map(drop)
-            }
-            Err(error)
-                if state
-                    .vigil
-                    .blind_since
-                    .get_or_insert_with(Instant::now)
-                    .elapsed()
-                    > BLIND_LIMIT =>
-            {
-                return self.leave(state, error, policy::let_go);
-            }
-            Err(_) => {
-                self.call_again(state, RETRY);
-                Ok(())
-            }
+        let called = match wants_facts {
+            true => self.check_in_with_facts(state),
+            false => self.check_in(state).map(drop),
         };
         match called.inspect_err(|_| self.call_again(state, RETRY)) {
             // Someone else's stall must not cost a request its place.
@@ -219,45 +200,109 @@ impl Handle {
         due > now
     }
 
-    /// The owner's transaction. Only with fresh facts can it take up an offer.
-    pub fn check_in(&self, state: &mut State, sight: Option<&Sight>) -> Result<Outcome> {
-        let mut transaction = Transaction::open(&self.pool, true)?;
-        match sight {
-            // It was rung or saw a death, and the rest is left to the patrol.
-            Some(_) => transaction.reap_front(&state.vigil.duty.watch),
-            None => transaction.reap(),
-        }
+    /// The owner's transaction. Without facts of the devices it takes up no offer.
+    pub fn check_in(&self, state: &mut State) -> Result<Outcome> {
+        let mut transaction = Transaction::begin(&self.pool)?;
+        self.show_life(state, &mut transaction)?;
+        let plan = transaction.schedule(None);
+        self.conclude(state, transaction, plan, None)
+    }
+
+    /// Tells the queue that this waiter answers. False if the lease is not waiting.
+    fn show_life(&self, state: &State, transaction: &mut Transaction<'_>) -> Result<bool> {
         if state.phase != Phase::Waiting || transaction.ledger.owned(self.title()).is_none() {
-            let plan = transaction.schedule(None);
-            return self.conclude(state, transaction, plan, None);
+            return Ok(false);
         }
         transaction.require_understanding()?;
         heartbeat::beat(transaction.dir());
-        if let Some(doorbell) = state.doorbell.as_ref().filter(|_| sight.is_some()) {
+        policy::answer(&mut transaction.ledger, self.id, transaction.now);
+        Ok(true)
+    }
+
+    /// Asks the driver only if the outcome depends on it, so most rings leave NVML closed.
+    fn check_in_with_facts(&self, state: &mut State) -> Result<()> {
+        let mut survey = self.resume_survey(state);
+        loop {
+            let sight = survey.as_ref().map_err(Error::clone);
+            let sight = sight.and_then(|survey| survey.sight(&self.request));
+            let Some(query) = self.try_check_in(state, sight.as_ref())? else {
+                return Ok(());
+            };
+            survey = survey.and_then(|mut survey| survey.read(&query).map(|()| survey));
+        }
+    }
+
+    /// Gives the facts that must be read first, if it changed nothing for lack of them.
+    fn try_check_in(
+        &self,
+        state: &mut State,
+        sight: Result<&Sight, &Error>,
+    ) -> Result<Option<Query>> {
+        let mut transaction = Transaction::open(&self.pool, true)?;
+        // It was rung or saw a death, and the rest is left to the patrol.
+        transaction.reap_front(&state.vigil.duty.watch);
+        let is_waiting = self.show_life(state, &mut transaction)?;
+        if let Some(doorbell) = state.doorbell.as_ref().filter(|_| is_waiting) {
             fifo::silence(&**doorbell);
         }
-        let mut refusal = None;
-        if let (Some(sight), Ok(config)) = (sight, &transaction.config) {
-            let slots = policy::observe(&mut transaction.ledger, sight, config, transaction.now)?;
-            let applicant = Applicant {
-                request: &self.request,
-                sight,
-                slots: &slots,
-                config,
-            };
-            refusal = policy::refresh(&mut transaction.ledger, &applicant, self.id).err();
+        let now = transaction.now;
+        let trouble = match (sight, transaction.config.clone()) {
+            _ if !is_waiting => None,
+            (_, Err(_)) => None,
+            (Err(error), _) => Some(error.clone()),
+            (Ok(sight), Ok(config)) => {
+                let (machine, ledger) = (&sight.machine, &mut transaction.ledger);
+                let recheck = policy::outage::recheck(ledger, self.id);
+                if !machine.answers(&recheck) {
+                    return Ok(Some(recheck));
+                }
+                let slots = policy::observe(ledger, sight, &config, now)?;
+                let applicant = Applicant {
+                    request: &self.request,
+                    sight,
+                    slots: &slots,
+                    config: &config,
+                };
+                let health = Query::all(Detail::Health);
+                match policy::refresh(ledger, &applicant, self.id, now) {
+                    Ok(()) => {
+                        return match transaction.serve(self.id, &applicant, false) {
+                            Ok(plan) => self
+                                .conclude(state, transaction, plan, Some(sight))
+                                .map(|_| None),
+                            Err(query) => Ok(Some(query)),
+                        };
+                    }
+                    Err(_) if !machine.answers(&health) => return Ok(Some(health)),
+                    // What it lacks may come back with the GPUs that do not answer.
+                    Err(refusal) if machine.has_fault() || machine.devices.is_empty() => {
+                        Some(refusal)
+                    }
+                    Err(refusal) => {
+                        return self.withdraw(state, transaction, refusal).map(|()| None);
+                    }
+                }
+            }
+        };
+        if let Some(error) = trouble {
+            policy::outage::stall(&mut transaction.ledger, self.id, &error, now);
         }
-        if let Some(refusal) = refusal {
-            transaction.ledger.get_mut(self.id).map(policy::let_go);
-            policy::reap(&mut transaction.ledger, &[], transaction.now);
-            let outcome = transaction.finish()?;
-            self.close(state, refusal);
-            self.reactor.set_news(self.id, true);
-            return Ok(outcome);
-        }
-        policy::answer(&mut transaction.ledger, self.id, transaction.now);
-        let plan = transaction.schedule(sight.map(|_| self.id));
-        self.conclude(state, transaction, plan, sight)
+        let plan = transaction.schedule(None);
+        self.conclude(state, transaction, plan, None).map(|_| None)
+    }
+
+    fn withdraw(
+        &self,
+        state: &mut State,
+        mut transaction: Transaction<'_>,
+        why: Error,
+    ) -> Result<()> {
+        transaction.ledger.get_mut(self.id).map(policy::let_go);
+        policy::reap(&mut transaction.ledger, &[], transaction.now);
+        transaction.finish()?;
+        self.close(state, why);
+        self.reactor.set_news(self.id, true);
+        Ok(())
     }
 
     /// Commits, and brings the handle in line with the ledger.
@@ -284,6 +329,9 @@ impl Handle {
             transaction.adds = true;
         }
         let outcome = transaction.commit(plan, Some(self.id))?;
+        if let Some(sight) = sight {
+            state.machine = Arc::clone(&sight.machine);
+        }
         let before = state.phase.clone();
         match (
             outcome
@@ -333,7 +381,8 @@ impl Handle {
     fn take_up(&self, state: &mut State, outcome: &Outcome) {
         let vigil = &mut state.vigil;
         vigil.watches.clear();
-        vigil.duty = outcome.duty.clone();
+        let before = std::mem::replace(&mut vigil.duty, outcome.duty.clone());
+        self.settle_driver(vigil, &before);
         vigil.heartbeat = heartbeat::read(&self.pool.location).map(|beat| (beat, Instant::now()));
         vigil.owes_call = false;
         let mut any_gone = false;
@@ -353,6 +402,22 @@ impl Handle {
         // A suspended request has no duty, and waits only to be rung.
         let period = (outcome.duty.period > 0).then(|| Duration::from_millis(outcome.duty.period));
         self.set_due(state, period.map(|period| Instant::now() + period));
+    }
+
+    /// Starting NVML takes most of a hand-over, so the oldest waiter has it open beforehand.
+    fn settle_driver(&self, vigil: &mut Vigil, before: &Duty) {
+        let keeps = |duty: &Duty| duty.may_keep_driver && (duty.is_sentinel || duty.polls_devices);
+        if !keeps(&vigil.duty) {
+            vigil.driver = None;
+        } else if !keeps(before)
+            && self.pool.inventory.simulated().is_none()
+            && self.request.needs_devices()
+        {
+            vigil.driver = self.pool.driver().ok();
+        }
+        if !vigil.duty.may_keep_driver {
+            self.pool.local().session.let_go();
+        }
     }
 
     pub fn stand_down(&self, state: &mut State, due: Option<Instant>) {

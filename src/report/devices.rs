@@ -1,9 +1,9 @@
 //! Each device: who has booked it, and who is really using it.
 
-use super::{DeviceProcess, DeviceState, DeviceStatus, LeaseStatus, Report, reasons};
+use super::{DeviceProcess, DeviceState, DeviceStatus, LeaseStatus, Report};
 use crate::config::Config;
 use crate::inventory::{Device, GpuProcess, ProcessKind};
-use crate::ledger::{Account, Booking, Drain, Entry, Kind, LeaseId, Process};
+use crate::ledger::{Account, Booking, Drain, Entry, Kind, Process};
 use crate::liveness::process;
 use crate::policy::Usage;
 use crate::printable;
@@ -40,7 +40,7 @@ impl Report<'_> {
             .collect();
         let default = Config::default();
         let config = self.config.unwrap_or(&default);
-        let usage = Usage::of(device, None, config);
+        let usage = Usage::of(device, self.ledger, None, config);
         let is_outermost = |entry: &&&Entry| self.ledger.source(entry.within, Kind::Gpus).is_none();
         let outermost = holders.iter().filter(is_outermost);
         let parts = outermost.flat_map(|entry| entry.bookings().flat_map(Booking::parts));
@@ -64,7 +64,7 @@ impl Report<'_> {
         } else if device.is_split() {
             (DeviceState::Shared, Some("in MIG mode".to_owned()))
         } else if usage.unmanaged {
-            (DeviceState::Unmanaged, Some(reasons::unmanaged_use(&usage)))
+            (DeviceState::Unmanaged, Some(self.unmanaged_use(&usage)))
         } else {
             (DeviceState::Free, None)
         };
@@ -101,18 +101,19 @@ impl Report<'_> {
 
     fn process(&self, found: &GpuProcess, holders: &[&Entry]) -> DeviceProcess {
         let uid = process::user_of(found.pid);
+        let lease = lease_of(found.pid, holders).or_else(|| lease_of(found.pid, &self.holders));
         DeviceProcess {
             pid: found.pid,
             name: process::identify(found.pid).map(|(_, name)| name),
             user: uid.map(|uid| self.names.of(Account::Uid(uid))),
             memory_used: found.memory,
-            lease: lease_of(found.pid, holders),
+            lease: lease.map(|entry| entry.id),
         }
     }
 }
 
 /// The lease that has the process's nearest ancestor, and of several the one that attached it.
-fn lease_of(pid: u32, holders: &[&Entry]) -> Option<LeaseId> {
+pub(super) fn lease_of<'a>(pid: u32, holders: &[&'a Entry]) -> Option<&'a Entry> {
     let here = process::current().0.scope;
     process::lineage(pid).into_iter().find_map(|ancestor| {
         let is_it = |process: &Process| process.pid == ancestor && process.scope == here;
@@ -122,7 +123,7 @@ fn lease_of(pid: u32, holders: &[&Entry]) -> Option<LeaseId> {
             attached.any(|one| is_it(&one.process))
         });
         let owned = || newest().find(|entry| !entry.owner_gone && is_it(&entry.owner));
-        attached.or_else(owned).map(|entry| entry.id)
+        attached.or_else(owned).copied()
     })
 }
 

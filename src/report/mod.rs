@@ -68,7 +68,7 @@ impl<'a> Report<'a> {
         settled.chain(self.plan.queue.iter().filter_map(|&id| self.ledger.get(id)))
     }
 
-    pub fn lease(&self, entry: &Entry, survivors: Vec<Survivor>) -> LeaseStatus {
+    pub fn lease(&self, entry: &'a Entry, survivors: Vec<Survivor>) -> LeaseStatus {
         let stop = entry.stop().filter(|_| entry.ticket.is_none());
         let (state, reason, obstacles) = if let Some(stop) = stop {
             (

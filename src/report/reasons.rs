@@ -2,8 +2,10 @@
 
 mod obstacles;
 
+use super::devices::lease_of;
 use super::{Report, Survivor};
 use crate::config::Config;
+use crate::inventory::GpuProcess;
 use crate::ledger::{Attached, Entry, LeaseId, Stop, StopCause};
 use crate::liveness::process;
 use crate::policy::{Hindrance, Limit, Standings, Usage, is_silent};
@@ -30,16 +32,6 @@ fn process_label(pid: u32, name: &str) -> String {
     }
 }
 
-pub(super) fn unmanaged_use(usage: &Usage) -> String {
-    let amount = usage.bytes.filter(|&bytes| bytes > 0).map(format_size);
-    let amount = amount.map_or("in use".to_owned(), |amount| format!("{amount} used"));
-    let label = |&pid: &u32| process_label(pid, &process::identify(pid).unwrap_or_default().1);
-    match some_of(usage.pids.iter().map(label).collect()) {
-        users if users.is_empty() => format!("{amount} without a lease"),
-        users => format!("{amount} without a lease by {users}"),
-    }
-}
-
 impl Survivor {
     pub(crate) fn of(one: &Attached) -> Self {
         let name = process::name_now(&one.process).unwrap_or_else(|| one.name.clone());
@@ -55,6 +47,27 @@ pub(super) fn why_suspended(entry: &Entry) -> String {
 }
 
 impl<'a> Report<'a> {
+    pub(super) fn unmanaged_use(&self, usage: &Usage) -> String {
+        let amount = match usage.bytes {
+            0 => "in use".to_owned(),
+            bytes => format!("{} used", format_size(bytes)),
+        };
+        let label = |&GpuProcess { pid, .. }: &GpuProcess| {
+            let label = process_label(pid, &process::identify(pid).unwrap_or_default().1);
+            lease_of(pid, &self.holders).map_or(label.clone(), |lease| {
+                let user = printable(&self.user(lease)).into_owned();
+                format!(
+                    "{label}, which has strayed from lease {} of {user}",
+                    lease.id
+                )
+            })
+        };
+        match some_of(usage.processes.iter().map(label).collect()) {
+            users if users.is_empty() => format!("{amount} without a lease"),
+            users => format!("{amount} without a lease by {users}"),
+        }
+    }
+
     /// The refusal for a request that was not granted in time.
     pub fn busy(&self, id: LeaseId, preface: Option<&str>) -> Error {
         let entry = self.ledger.get(id);
@@ -69,7 +82,7 @@ impl<'a> Report<'a> {
     }
 
     /// One line that is stable while nothing changes, and one line for each thing in the way.
-    pub(super) fn why_waiting(&self, entry: &Entry) -> (String, Vec<String>) {
+    pub(super) fn why_waiting(&self, entry: &'a Entry) -> (String, Vec<String>) {
         let Some(ticket) = &entry.ticket else {
             return Default::default();
         };
@@ -93,6 +106,16 @@ impl<'a> Report<'a> {
             .any(|claim| claim.by == entry.id && claim.is_offer)
         {
             return ("its turn has come".to_owned(), Vec::new());
+        }
+        if let Some(outage) = &ticket.outage {
+            if let Some(error) = &outage.error {
+                let cause = Vec::from_iter(error.lines().map(str::trim)).join("; ");
+                let why = format!("waiting for the GPUs to answer: {}", printable(&cause));
+                return (why, Vec::new());
+            }
+            if ticket.takes_over && entry.held_slots().any(|slot| outage.affects(slot)) {
+                return self.waiting_for(self.faults(ticket));
+            }
         }
         if let Some(hold) = &entry.hold {
             let running = hold
@@ -124,7 +147,7 @@ impl<'a> Report<'a> {
 
     fn hindrance(
         &self,
-        entry: &Entry,
+        entry: &'a Entry,
         hindrance: &Hindrance,
         config: &Config,
     ) -> (String, Vec<String>) {
@@ -132,7 +155,10 @@ impl<'a> Report<'a> {
         let standings = || Standings::of(self.ledger, config);
         let queue = quoted(entry.terms.queue());
         let why = match hindrance {
-            Hindrance::Drains(slots) => return self.waiting_for(self.drains(slots)),
+            Hindrance::Drains(slots) => {
+                let faults = entry.ticket.iter().flat_map(|ticket| self.faults(ticket));
+                return self.waiting_for(self.drains(slots).into_iter().chain(faults).collect());
+            }
             Hindrance::Victims(victims) => format!(
                 "waiting for {} to stop",
                 some_of(victims.iter().filter_map(who).collect())

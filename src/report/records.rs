@@ -76,7 +76,7 @@ pub struct DeviceProcess {
     pub user: Option<String>,
     /// Bytes of the device's memory.
     pub memory_used: Option<u64>,
-    /// The lease whose owner or attached process it descends from.
+    /// The lease whose owner or attached process it descends from, which may not have this device.
     pub lease: Option<LeaseId>,
 }
 

@@ -1,7 +1,7 @@
 //! The groups of a gang, as in `executor:members=3,gpus=1,host-mem=8G`.
 
-use super::Request;
-use crate::text::{self, label, quoted};
+use super::{Request, unknown_key};
+use crate::text::{label, quoted};
 use crate::units::parse_count;
 use crate::{Error, Result, limits};
 
@@ -37,6 +37,16 @@ impl Request {
                 quoted(text)
             )));
         }
+        if keys
+            .split(',')
+            .skip(1)
+            .any(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+        {
+            return Err(Error::invalid(format!(
+                "{} has a comma inside a value, but commas part a group's keys; write decimals with a point",
+                quoted(text)
+            )));
+        }
         let mut group = GroupRequest {
             name: label(name.trim())?,
             members: 1,
@@ -54,7 +64,7 @@ impl Request {
                 ("members", count) => group.members = parse_count(count)?,
                 (key, value) if MEMBER_KEYS.contains(&key) => _ = group.request.set(key, value)?,
                 (key, _) => {
-                    return Err(Error::invalid(text::unknown(
+                    return Err(Error::invalid(unknown_key(
                         "key of a group",
                         key,
                         MEMBER_KEYS,

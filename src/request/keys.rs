@@ -1,13 +1,14 @@
 //! The one table of request keys. The command line and every binding share its parsers.
 
 use super::values::{
-    add_resource, parse_gpus, parse_priority, parse_share, parse_within, set_count,
+    add_resource, parse_gpus, parse_memory, parse_priority, parse_profile, parse_share,
+    parse_within, set_count,
 };
 use super::{Request, Selector};
 use crate::Result;
 use crate::ledger::{Amount, PORTS};
 use crate::text::{free_text, label};
-use crate::units::{format_decimal, parse_cpus, parse_flag, parse_millis, parse_size};
+use crate::units::{format_decimal, parse_cpus, parse_flag, parse_millis};
 
 /// One thing that a request can say.
 #[derive(Clone, Copy, Debug)]
@@ -86,7 +87,7 @@ pub const KEYS: &[Key] = &[
     key(
         "devices",
         LIST,
-        "Choose only among these indices or UUIDs, as in 0,2-3; all of them by default",
+        "Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default",
         |r, v| Selector::parse_list(v).map(|list| r.devices = Some(list)),
     ),
     key("prefer", LIST, "Try these devices first", |r, v| {
@@ -101,8 +102,8 @@ pub const KEYS: &[Key] = &[
     key(
         "min-gpu-mem",
         SIZE,
-        "Only GPUs with at least this much memory in all",
-        |r, v| parse_size(v).map(|bytes| r.min_gpu_mem = Some(bytes)),
+        "Only GPUs that are sold with at least this much memory",
+        |r, v| parse_memory(v).map(|bytes| r.min_gpu_mem = Some(bytes)),
     ),
     key(
         "gpu-mem",
@@ -114,7 +115,7 @@ pub const KEYS: &[Key] = &[
         "mig",
         (Some("PROFILE"), Unit::Text),
         "MIG instances of this profile in place of GPUs, as in 1g.10gb",
-        |r, v| label(v.trim()).map(|profile| r.need.mig = Some(profile)),
+        |r, v| parse_profile(v).map(|profile| r.need.mig = Some(profile)),
     ),
     key(
         "nvlink",
@@ -129,10 +130,10 @@ pub const KEYS: &[Key] = &[
         |r, v| parse_cpus(v).map(|size| _ = r.need.amounts.insert(Amount::Cpus, size)),
     ),
     key("host-mem", SIZE, "Host memory to book", |r, v| {
-        parse_size(v).map(|size| _ = r.need.amounts.insert(Amount::HostMem, size))
+        parse_memory(v).map(|size| _ = r.need.amounts.insert(Amount::HostMem, size))
     }),
     key("disk", SIZE, "Disk space to book", |r, v| {
-        parse_size(v).map(|size| _ = r.need.amounts.insert(Amount::Disk, size))
+        parse_memory(v).map(|size| _ = r.need.amounts.insert(Amount::Disk, size))
     }),
     key("ports", COUNT, "How many free TCP ports to book", |r, v| {
         set_count(&mut r.need, PORTS.to_owned(), v)

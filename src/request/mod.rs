@@ -3,13 +3,16 @@
 mod gang;
 mod keys;
 mod selector;
+mod synonyms;
 mod values;
 
 use gang::GroupRequest;
 pub use keys::{KEYS, Key};
 pub(crate) use selector::Selector;
+pub use synonyms::keys_meant_by;
 pub(crate) use values::resource_name;
 
+use crate::inventory::LinkCheck;
 use crate::ledger::{LeaseId, Millis, Need, Terms};
 use crate::{Error, Result, limits, text};
 
@@ -97,6 +100,30 @@ impl Request {
         self.group.is_some() || self.names(test)
     }
 
+    /// Whether it asks for GPUs or names any.
+    pub(crate) fn needs_devices(&self) -> bool {
+        let own = self
+            .gpus
+            .map_or(self.gang.is_empty(), |count| count != Count::Exactly(0));
+        own || self.gang.iter().any(|group| group.request.needs_devices())
+            || self.devices.is_some()
+            || !self.prefer.is_empty()
+    }
+
+    /// How much it depends on links being as the cache has them.
+    pub(crate) fn link_check(&self) -> LinkCheck {
+        let by_default = self.devices.as_ref().map_or(1, Vec::len) as u32;
+        if self.names(|need| need.nvlink) {
+            LinkCheck::All
+        } else if self.gang.is_empty()
+            && self.gpus.unwrap_or(Count::Exactly(by_default)) == Count::Exactly(1)
+        {
+            LinkCheck::None
+        } else {
+            LinkCheck::Inactive
+        }
+    }
+
     /// Refuses keys that make no sense together, or without another.
     pub(crate) fn check(&self) -> Result<()> {
         self.gang
@@ -144,7 +171,19 @@ impl Request {
 fn find(name: &str) -> Result<&'static Key> {
     let names = KEYS.iter().map(|key| key.name);
     let found = KEYS.iter().find(|key| key.name == name);
-    found.ok_or_else(|| Error::invalid(text::unknown("key", name, names)))
+    found.ok_or_else(|| Error::invalid(unknown_key("key", name, names)))
+}
+
+fn unknown_key<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known = Vec::from_iter(known);
+    let meant = keys_meant_by(name).iter().filter(|key| known.contains(key));
+    match Vec::from_iter(meant.map(|key| format!("{key:?}"))).join(" or ") {
+        none if none.is_empty() => text::unknown(what, name, known),
+        meant => format!(
+            "unknown {what} {}; did you mean {meant}?",
+            text::quoted(name)
+        ),
+    }
 }
 
 #[cfg(test)]
@@ -169,8 +208,10 @@ mod tests {
     #[test]
     fn numbers_are_taken_in_the_keys_unit() {
         let mut request = Request::new();
-        request.set_u64("min-gpu-mem", 5).unwrap();
-        assert_eq!(request.min_gpu_mem, Some(5));
+        request.set_u64("min-gpu-mem", 5 << 30).unwrap();
+        assert_eq!(request.min_gpu_mem, Some(5 << 30));
+        let error = request.set_u64("min-gpu-mem", 40).unwrap_err();
+        assert!(error.to_string().contains("\"40G\""), "{error}");
         assert!(request.set_u64("note", 5).is_err());
     }
 }

@@ -1,33 +1,40 @@
-//! Lists of devices as people write them.
+//! Lists of devices as people write them, and paste them from other tools.
 
 use std::fmt;
 
+use crate::inventory::{BusId, bare_uuid};
 use crate::text::quoted;
 use crate::{Error, Result, limits};
 
-/// One device, by NVML's index or by the start of its UUID.
+/// The first group of a UUID. Fewer digits with nothing in front are taken for an index.
+const SHORTEST_BARE_UUID: usize = 8;
+
+/// One device, by NVML's index, by the start of its UUID or by its PCI address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Selector {
     Index(u32),
     Uuid(String),
+    Bus(BusId),
 }
 
 impl Selector {
-    /// Reads `0,2-3,GPU-8cd7`.
+    /// Reads `0,2-3,GPU-8cd7`, also with other separators and in brackets.
     pub fn parse_list(text: &str) -> Result<Vec<Self>> {
+        // As from an unset variable in a script, so a device may be missing.
+        if text.replace(' ', "").contains(",,") {
+            return Err(Error::invalid(format!(
+                "{} has an empty place",
+                quoted(text)
+            )));
+        }
         let mut list = Vec::new();
-        for item in text.split(',').map(str::trim) {
-            let (first, last) = item.split_once('-').unwrap_or((item, item));
-            match (first.trim().parse::<u32>(), last.trim().parse::<u32>()) {
-                (Ok(first), Ok(last)) if first <= last => {
-                    list.extend((first..=last).take(limits::DEVICES + 1).map(Self::Index));
+        for item in items(text) {
+            match (Self::parse_lasting(&item), parse_range(&item)) {
+                (Some(selector), _) => list.push(selector),
+                (None, Some(range)) => {
+                    list.extend(range.take(limits::DEVICES + 1).map(Self::Index))
                 }
-                _ => list.push(Self::parse_uuid(item).ok_or_else(|| {
-                    Error::invalid(format!(
-                        "{} is not an index, a range such as 2-3, or a UUID starting GPU- or MIG-",
-                        quoted(item)
-                    ))
-                })?),
+                (None, None) => return Err(not_a_device(&item)),
             }
             if list.len() > limits::DEVICES {
                 let limit = limits::DEVICES;
@@ -36,23 +43,88 @@ impl Selector {
                 )));
             }
         }
+        if list.is_empty() {
+            return Err(not_a_device(text));
+        }
         Ok(list)
     }
 
-    pub fn parse_uuid(text: &str) -> Option<Self> {
-        let (kind, rest) = text.split_once('-')?;
-        let known = kind.eq_ignore_ascii_case("GPU") || kind.eq_ignore_ascii_case("MIG");
-        let plain = rest.bytes().all(|byte| byte.is_ascii_graphic());
-        (known && plain && (1..128).contains(&rest.len())).then(|| Self::Uuid(text.to_owned()))
+    /// A name that, unlike an index, means the same in every container.
+    fn parse_lasting(text: &str) -> Option<Self> {
+        let bare = bare_uuid(text);
+        let is_uuid = if bare.len() < text.len() {
+            (1..128).contains(&bare.len()) && bare.bytes().all(|byte| byte.is_ascii_graphic())
+        } else {
+            let first_group = bare.split('-').next().unwrap_or_default();
+            first_group.len() == SHORTEST_BARE_UUID
+                && bare.len() <= 36
+                && bare.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-')
+        };
+        let uuid = is_uuid.then(|| Self::Uuid(text.to_owned()));
+        uuid.or_else(|| BusId::parse(text).map(Self::Bus))
     }
 
-    pub fn matches_uuid(&self, uuid: &str) -> bool {
-        let Self::Uuid(prefix) = self else {
-            return false;
+    /// Whether it names the device with this UUID and PCI address.
+    pub fn matches(&self, uuid: &str, bus_id: Option<&str>) -> bool {
+        let starts = |whole: &str, start: &str| {
+            let head = whole.get(..start.len());
+            head.is_some_and(|head| head.eq_ignore_ascii_case(start))
         };
-        let start = uuid.get(..prefix.len());
-        start.is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+        match self {
+            Self::Index(_) => false,
+            Self::Bus(wanted) => bus_id.and_then(BusId::parse) == Some(*wanted),
+            Self::Uuid(start) if bare_uuid(start) == start || bare_uuid(uuid) == uuid => {
+                starts(bare_uuid(uuid), bare_uuid(start))
+            }
+            Self::Uuid(start) => starts(uuid, start),
+        }
     }
+
+    /// For `GPU-2`, which reads both as the start of a UUID and as an index, that index.
+    pub fn index_it_resembles(&self) -> Option<u32> {
+        match self {
+            Self::Uuid(start) if bare_uuid(start).len() <= 2 => bare_uuid(start).parse().ok(),
+            _ => None,
+        }
+    }
+}
+
+fn items(text: &str) -> Vec<String> {
+    let is_separator = |c: char| c.is_whitespace() || ",;[](){}'\"".contains(c);
+    // Of a line of `nvidia-smi -L`, only the UUID counts.
+    let lines = text
+        .lines()
+        .map(|line| line.split_once("UUID:").map_or(line, |it| it.1));
+    let words = lines.flat_map(|line| line.split(is_separator));
+    let is_label = |word: &str| ["", "gpu", "uuid", "uuid:"].contains(&&*word.to_lowercase());
+    let mut items: Vec<String> = Vec::new();
+    for word in words.filter(|word| !is_label(word)) {
+        match items.last_mut() {
+            // A range with spaces around its dash.
+            Some(last) if last.ends_with('-') || word.starts_with('-') => last.push_str(word),
+            _ => items.push(word.to_owned()),
+        }
+    }
+    items
+}
+
+/// `2`, `2-3`, or `GPU2` as in `nvidia-smi topo -m`.
+fn parse_range(item: &str) -> Option<std::ops::RangeInclusive<u32>> {
+    let item = item.to_lowercase();
+    let item = item.strip_prefix("gpu").unwrap_or(&item);
+    let (first, last) = item.split_once('-').unwrap_or((item, item));
+    Some(first.parse().ok()?..=last.parse().ok()?).filter(|range| !range.is_empty())
+}
+
+fn not_a_device(item: &str) -> Error {
+    let why = match item.to_lowercase() {
+        it if it.starts_with("cuda:") => {
+            "is CUDA's number inside one process; give the index that nvidia-smi prints, or the UUID"
+        }
+        it if it == "all" => "is not a list; to ask for every GPU, set gpus to all",
+        _ => "is not an index, a range such as 2-3, a UUID or a PCI bus id",
+    };
+    Error::invalid(format!("{} {why}", quoted(item)))
 }
 
 impl fmt::Display for Selector {
@@ -60,6 +132,7 @@ impl fmt::Display for Selector {
         match self {
             Self::Index(index) => index.fmt(out),
             Self::Uuid(prefix) => prefix.fmt(out),
+            Self::Bus(address) => address.fmt(out),
         }
     }
 }
@@ -75,8 +148,39 @@ mod tests {
     }
 
     #[test]
+    fn every_way_to_write_a_list_gives_the_same() {
+        for text in [
+            "0,1,",
+            "0 1",
+            "0;1",
+            "[0, 1]",
+            "0 - 1",
+            "GPU0,gpu 1",
+            "'0','1'",
+            "0\r\n1\r\n",
+        ] {
+            assert_eq!(
+                Selector::parse_list(text),
+                Ok(vec![Index(0), Index(1)]),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
     fn malformed_and_huge_lists_are_refused() {
-        for text in ["", "0,", "3-1", "-1", "GPU-", "zero", "0-4000000000"] {
+        for text in [
+            "",
+            ",",
+            "0,,1",
+            "3-1",
+            "-1",
+            "GPU-",
+            "zero",
+            "0-4000000000",
+            "cuda:0",
+            "0.1",
+        ] {
             assert!(Selector::parse_list(text).is_err(), "{text}");
         }
     }

@@ -2,8 +2,8 @@
 
 use super::{Count, Within};
 use crate::ledger::{Need, PORTS, Share, WHOLE};
-use crate::text::quoted;
-use crate::units::{parse_count, parse_size, scaled};
+use crate::text::{label, quoted};
+use crate::units::{parse_count, parse_size, refuse, scaled};
 use crate::{Error, Result};
 
 const MOST_RESOURCES: usize = 64;
@@ -12,11 +12,39 @@ pub(super) fn parse_gpus(text: &str) -> Result<Count> {
     if text.trim().eq_ignore_ascii_case("all") {
         return Ok(Count::All);
     }
+    if text.contains(',') || text.contains("device=") {
+        let message = format!(
+            "{} is a list, not a count; give it to devices",
+            quoted(text)
+        );
+        return Err(Error::invalid(message));
+    }
     parse_count(text).map(Count::Exactly)
 }
 
+/// A size in a request. Programs give plain numbers as bytes, and one this small has lost its unit.
+pub(super) fn parse_memory(text: &str) -> Result<u64> {
+    let bytes = parse_size(text)?;
+    if (1..1 << 20).contains(&bytes) && text.trim() == format!("{bytes}B") {
+        return Err(Error::invalid(format!(
+            "{bytes} bytes is too little to be meant; add the unit, as in \"{bytes}G\" or \"{bytes}M\""
+        )));
+    }
+    Ok(bytes)
+}
+
+/// Also as nvidia-smi and Kubernetes write it: `MIG 1g.10gb`, `nvidia.com/mig-1g.10gb`.
+pub(super) fn parse_profile(text: &str) -> Result<String> {
+    let lower = text.trim().to_lowercase();
+    let name = lower.trim_start_matches("nvidia.com/");
+    let profile = name
+        .strip_prefix("mig")
+        .map(|it| it.trim_start_matches([' ', '-']));
+    label(profile.unwrap_or(text.trim()))
+}
+
 pub(super) fn parse_within(text: &str) -> Result<Within> {
-    match text.trim() {
+    match text.trim().to_lowercase().as_str() {
         "none" => Ok(Within::Nothing),
         id => id.parse().map(Within::Lease),
     }
@@ -24,14 +52,17 @@ pub(super) fn parse_within(text: &str) -> Result<Within> {
 
 pub(super) fn parse_share(text: &str) -> Result<Share> {
     let Some(percent) = text.trim().strip_suffix('%') else {
-        return parse_size(text).map(Share::Bytes);
+        if scaled(text.trim(), WHOLE).is_some_and(|part| (1..WHOLE).contains(&part)) {
+            return Err(refuse(
+                text,
+                "has no unit; write a fraction like 25%, or a size like 20G",
+            ));
+        }
+        return parse_memory(text).map(Share::Bytes);
     };
     match scaled(percent.trim_end(), WHOLE / 100) {
         Some(part @ 1..=WHOLE) => Ok(Share::Millionths(part)),
-        _ => Err(Error::invalid(format!(
-            "{} is not above 0% and at most 100%",
-            quoted(text)
-        ))),
+        _ => Err(refuse(text, "is not above 0% and at most 100%")),
     }
 }
 
@@ -56,8 +87,8 @@ pub(crate) fn resource_name(name: &str) -> Result<String> {
 
 /// Reads `fpga=2`, or `fpga` for one.
 pub(super) fn add_resource(need: &mut Need, text: &str) -> Result<()> {
-    let (name, count) = text.split_once('=').unwrap_or((text, "1"));
-    set_count(need, resource_name(name.trim())?, count)
+    let (name, count) = text.split_once(['=', ':']).unwrap_or((text, "1"));
+    set_count(need, resource_name(&name.trim().to_lowercase())?, count)
 }
 
 /// What is not asked for has no entry.

@@ -40,6 +40,13 @@ impl Location {
     /// Finds the directory, makes it if it is missing, and checks that it can serve.
     pub fn find(chosen: Option<&Path>, simulation: Option<&str>) -> Result<Self> {
         let path = match (chosen, simulation) {
+            // A directory of that name would be a private pool, made in silence.
+            (Some(path), _) if path.starts_with("~") && is_absent(path) => {
+                return Err(Error::invalid(format!(
+                    "the ~ in {} was not expanded by a shell; give the full path",
+                    crate::printable(&path.to_string_lossy())
+                )));
+            }
             (Some(path), _) => std::path::absolute(path)
                 .map_err(|cause| Error::io(format_args!("find {}", path.display()), cause))?,
             (None, Some(tag)) => format!("{DEFAULT_DIR}-sim-{tag}").into(),

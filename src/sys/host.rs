@@ -16,24 +16,20 @@ pub(crate) fn capacity(dir: &Path) -> Amounts {
     let cpus = read_to_string("/proc/stat")
         .ok()
         .map(|stat| stat.lines().filter(is_cpu).count() as u64 * 1000);
-    let kib = |info: String| {
-        info.strip_prefix("MemTotal:")?
-            .split_whitespace()
-            .next()?
-            .parse::<u64>()
-            .ok()
-    };
-    let memory = read_to_string("/proc/meminfo")
-        .ok()
-        .and_then(kib)
-        .map(|kib| kib << 10);
     let disk = rustix::fs::statvfs(dir)
         .ok()
         .map(|disk| disk.f_blocks.saturating_mul(disk.f_frsize));
-    let known = Amount::ALL.into_iter().zip([cpus, memory, disk]);
+    let known = Amount::ALL.into_iter().zip([cpus, memory(), disk]);
     known
         .filter_map(|(amount, size)| Some((amount, size?)))
         .collect()
+}
+
+/// `MemTotal`, in bytes.
+pub(crate) fn memory() -> Option<u64> {
+    let info = read_to_string("/proc/meminfo").ok()?;
+    let kib = info.strip_prefix("MemTotal:")?.split_whitespace().next()?;
+    Some(kib.parse::<u64>().ok()? << 10)
 }
 
 /// The TCP ports with a listener in this network namespace.

@@ -15,6 +15,7 @@ mod queue;
 mod resources;
 mod restart;
 mod shares;
+mod typed;
 
 use std::process::Command;
 

@@ -1,4 +1,4 @@
-//! NVML is started once in a process, and links are read once in a pool.
+//! Links are read once in a pool, and again when they may have changed.
 
 use std::fs;
 
@@ -9,13 +9,9 @@ use crate::host::*;
 
 const CACHE: &str = "state/fixed-facts.json";
 
-fn count(calls: &[String], part: &str) -> usize {
-    calls.iter().filter(|call| call.contains(part)).count()
-}
-
 fn calls_of_a_run(host: &Host) -> Vec<String> {
     host.nvml.start_log();
-    host.run("run -- true").succeeds();
+    host.run("run -g all -- true").succeeds();
     host.nvml.calls()
 }
 
@@ -24,21 +20,20 @@ fn saved_facts(host: &Host) -> Value {
 }
 
 fn run_reads_links(host: &Host) -> bool {
-    count(&calls_of_a_run(host), "NvLink") > 0
+    count(&calls_of_a_run(host), "GetName") > 0
 }
 
 #[test]
 fn second_request_reads_only_live_facts() {
     let host = Host::new("dgx-1");
-    let fixed = ["NvLink", "Topology", "Affinity", "Pci", "GetName"];
+    let fixed = ["NvLinkRemote", "Topology", "Affinity", "Pci", "GetName"];
     let (first, second) = (calls_of_a_run(&host), calls_of_a_run(&host));
     for part in fixed {
         assert!(count(&first, part) > 0, "{part}");
         assert_eq!(count(&second, part), 0, "{part}");
     }
-    assert_eq!(count(&second, "nvmlInit"), 1);
-    assert_eq!(count(&second, "nvmlShutdown"), 0);
-    assert_eq!(count(&second, "nvmlDevice"), 1 + 8 * 8, "{second:?}");
+    // Only each GPU's one inactive link.
+    assert_eq!(count(&second, "NvLinkState"), 8);
     assert_eq!(host.devices(), listed(&host.scenario));
 }
 
@@ -90,6 +85,39 @@ fn links_that_failed_to_read_are_not_remembered_as_absent() {
     assert_eq!(host.devices()[0]["links"][1], "SYS");
     host.set(json!({"errors": null}));
     assert_eq!(host.devices()[0]["links"][1], "NV18");
+}
+
+#[test]
+fn links_that_are_trained_late_or_fail_are_noticed() {
+    let mut host = Host::new("dgx-h100");
+    host.set(json!({"links_down": true}));
+    host.run("run -g 2 --nvlink -- true").exits(125);
+    host.set(json!({"links_down": false}));
+    host.run("run -g 2 -- true").succeeds();
+    assert_eq!(saved_facts(&host)[0]["gpus"][0]["links"][1], "NV18");
+    host.run("run -g 2 --nvlink -- true").succeeds();
+    host.set(json!({"links_down": true}));
+    host.run("run -g 2 --nvlink -- true").exits(125);
+}
+
+#[test]
+fn memory_is_not_taken_from_the_cache() {
+    let mut host = Host::with_one(json!({"memory_total": 40 * GIB}));
+    host.run("run --min-gpu-mem 48G -- true").exits(125);
+    host.set_gpu(0, json!({"memory_total": 48 * GIB}));
+    host.run("run --min-gpu-mem 48G -- true").succeeds();
+    host.set_gpu(0, json!({"memory_total": 40 * GIB}));
+    host.run("run --min-gpu-mem 48G -- true").exits(125);
+}
+
+#[test]
+fn container_is_not_misled_by_the_cached_gpus_of_another() {
+    let mut host = Host::new("rtx-4090-x8");
+    let all = host.scenario["devices"].clone();
+    host.set(json!({"devices": [all[0], all[1]]}));
+    let _both = host.holder("-g 2");
+    host.set(json!({"devices": [all[0], all[2]]}));
+    assert_eq!(host.holder("").uuids(), [all[2]["uuid"].as_str().unwrap()]);
 }
 
 #[test]
@@ -169,6 +197,6 @@ fn forked_child_starts_nvml_for_itself_even_while_its_parent_is_starting_it() {
     });
     fs::remove_file(hang).unwrap();
     process.finish().succeeds();
-    assert_eq!(count(&host.nvml.calls(), "nvmlInit"), 3);
-    assert_eq!(count(&host.nvml.calls(), "nvmlShutdown"), 0);
+    assert_eq!(count(&host.nvml.calls(), "nvmlInit"), 4);
+    assert_eq!(count(&host.nvml.calls(), "nvmlShutdown"), 4);
 }

@@ -75,7 +75,19 @@ fn each_health_fault_withholds_the_gpu_until_it_clears() {
     let memory_fails = |code| json!({"errors": {"nvmlDeviceGetMemoryInfo_v2": code}});
     for (fault, reason) in [
         (json!({"prohibited": true}), "Prohibited"),
-        (json!({"remap_pending": true}), "row remap"),
+        (json!({"remap_failed": true}), "row remap"),
+        (
+            json!({"remap_failed": true, "errors": {"nvmlDeviceGetFieldValues": NOT_SUPPORTED}}),
+            "row remap",
+        ),
+        (
+            json!({"remap_pending": true, "recovery_action": 4}),
+            "reset is required",
+        ),
+        (
+            json!({"fabric_state": 3, "fabric_status": TIMEOUT}),
+            "NVLink fabric",
+        ),
         (json!({"retirement_pending": true}), "page retirement"),
         (json!({"recovery_action": 1}), "reset is required"),
         (json!({"recovery_action": 2}), "reboot is required"),
@@ -96,7 +108,11 @@ fn each_health_fault_withholds_the_gpu_until_it_clears() {
 #[test]
 fn clean_bill_of_health_is_no_fault() {
     let mut host = Host::new("rtx-3090-x4");
-    let clean = json!({"remap_pending": false, "retirement_pending": false, "recovery_action": 0});
+    let clean = json!({"remap_failed": false, "retirement_pending": false, "recovery_action": 0, "fabric_state": 3});
+    host.set_gpu(
+        3,
+        json!({"remap_pending": true, "recovery_action": 0, "fabric_state": 0}),
+    );
     host.set_gpu(0, clean);
     host.set_gpu(
         1,

@@ -2,11 +2,12 @@
 
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::common::{Finished, Job, Run, Status, TestPool};
+use crate::common::{Finished, Job, Run, Status, TestPool, wait_until};
 use crate::stand_in::{Driver, StandIn, scenario};
 
+pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
 
 // NVML's return codes.
@@ -54,6 +55,22 @@ impl Host {
         self.nvml.play(&self.scenario);
     }
 
+    pub fn set_all(&mut self, fields: Value) {
+        for gpu in self.scenario["devices"].as_array_mut().unwrap() {
+            merge(gpu, fields.clone());
+        }
+        self.nvml.play(&self.scenario);
+    }
+
+    /// A host with only this one GPU.
+    pub fn with_one(fields: Value) -> Self {
+        let mut host = Self::new("dgx-h100");
+        host.set(json!({"devices": [host.scenario["devices"][0]]}));
+        host.set_gpu(0, json!({"links": ["X"]}));
+        host.set_gpu(0, fields);
+        host
+    }
+
     pub fn uuid(&self, index: usize) -> &str {
         self.scenario["devices"][index]["uuid"].as_str().unwrap()
     }
@@ -71,6 +88,29 @@ impl Host {
         Job::start(&mut self.gpudibs(&format!("run {keys}")))
     }
 
+    /// A job that has been granted its GPUs at once.
+    #[track_caller]
+    pub fn holder(&self, keys: &str) -> Job {
+        let job = self.job(&format!("{keys} --no-wait"));
+        job.wait_started();
+        job
+    }
+
+    /// A job that has joined the queue. Waiting for that asks nothing of NVML.
+    #[track_caller]
+    pub fn waiter(&self, keys: &str) -> Job {
+        let job = self.job(keys);
+        wait_until("the job to queue", || {
+            assert!(
+                job.try_wait().is_none() && !job.has_started(),
+                "{}",
+                job.stderr()
+            );
+            job.stderr().contains("waiting as lease")
+        });
+        job
+    }
+
     #[track_caller]
     pub fn devices(&self) -> Vec<Value> {
         devices_in(self.run("devices --json"))
@@ -80,6 +120,11 @@ impl Host {
     pub fn status(&self) -> Status {
         Status(serde_json::from_str(&self.run("status --json").succeeds().stdout).unwrap())
     }
+}
+
+/// How many of the calls have this in their name.
+pub fn count(calls: &[String], part: &str) -> usize {
+    calls.iter().filter(|call| call.contains(part)).count()
 }
 
 fn merge(object: &mut Value, fields: Value) {

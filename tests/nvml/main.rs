@@ -1,4 +1,4 @@
-//! The real binary and the real nvml-wrapper, on a stand-in for NVIDIA's library.
+//! The real binary and library, on a stand-in for NVIDIA's library.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -7,7 +7,11 @@ mod stand_in;
 
 mod caching;
 mod choosing;
+mod cost;
+mod cuda;
 mod failures;
 mod host;
+mod hosts;
+mod outages;
 mod reading;
 mod usage;

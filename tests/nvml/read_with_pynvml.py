@@ -95,6 +95,7 @@ def describe(index: int, gpus: list[Any]) -> dict[str, Any]:
     return usage(gpu) | {
         "index": index,
         "name": nv.nvmlDeviceGetName(gpu),
+        "bus_id": nv.nvmlDeviceGetPciInfo(gpu).busId,
         "numa_nodes": set_bits(
             nv.nvmlDeviceGetMemoryAffinity(gpu, 4, nv.NVML_AFFINITY_SCOPE_NODE)
         ),

@@ -145,7 +145,8 @@ fn every_pcie_level_is_told_apart() {
 #[test]
 fn direct_links_are_found_when_one_end_has_no_pci_data() {
     let mut host = Host::new("dgx-1");
-    let expected = listed(&host.scenario);
+    let mut expected = listed(&host.scenario);
+    expected[3].as_object_mut().unwrap().remove("bus_id");
     host.set_gpu(
         3,
         json!({"errors": {"nvmlDeviceGetPciInfo_v3": NOT_SUPPORTED}}),

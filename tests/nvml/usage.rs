@@ -24,6 +24,7 @@ fn assert_reads_a_crowd(host: &mut Host) {
 #[test]
 fn old_driver_is_read_through_the_older_calls() {
     let mut host = Host::with(Driver::R470, "dgx-1");
+    host.set_all(json!({"memory_reserved": GIB / 2}));
     host.set_gpu(1, json!({"memory_used": 20 * GIB}));
     host.set_gpu(2, json!({"retirement_pending": true}));
     assert_reads_a_crowd(&mut host);
@@ -37,6 +38,8 @@ fn old_driver_is_read_through_the_older_calls() {
     let status = host.status();
     assert_eq!(status.devices_in("unmanaged"), [1]);
     assert_eq!(status.devices_in("unhealthy"), [2]);
+    host.run("run --devices 0 --gpu-mem 100% --no-wait -- true")
+        .succeeds();
     assert_eq!(host.job("-g 6").indices(), [0, 3, 4, 5, 6, 7]);
 }
 
@@ -57,14 +60,8 @@ fn newer_calls_that_exist_but_refuse_give_way_to_the_oldest() {
 #[test]
 fn process_records_are_read_at_each_drivers_width() {
     let mut host = Host::new("rtx-3090-x4");
-    for (driver, wide) in [
-        ("530.41.03", false),
-        ("535.43.02", true),
-        ("535.86.10", true),
-        ("535.104.05", false),
-        ("550.54.14", false),
-    ] {
-        host.set(json!({"driver": driver, "wide_process_records": wide}));
+    for bytes in [16, 24, 32] {
+        host.set(json!({"driver": "550.127.08", "process_record_bytes": bytes}));
         assert_reads_a_crowd(&mut host);
     }
 }
@@ -114,7 +111,7 @@ fn memory_in_use_counts_when_there_is_no_process_list() {
 }
 
 #[test]
-fn gpu_with_no_memory_figure_is_granted_unless_something_computes_on_it() {
+fn gpu_with_no_memory_figure_is_granted_unless_a_process_has_none_either() {
     let mut host = Host::new("rtx-3090-x4");
     host.set_gpu(0, json!({"memory_total": null}));
     host.set_gpu(
@@ -122,11 +119,7 @@ fn gpu_with_no_memory_figure_is_granted_unless_something_computes_on_it() {
         json!({"memory_total": null, "processes": [{"pid": 4_000_000}]}),
     );
     host.set_gpu(2, json!({"memory_total": 0}));
-    assert!(
-        host.devices()[..3]
-            .iter()
-            .all(|gpu| gpu["memory_total"].is_null())
-    );
+    assert!(host.devices()[2]["memory_total"].is_null());
     assert_eq!(host.status().devices_in("unmanaged"), [1]);
     assert_eq!(host.job("-g 3").indices(), [0, 2, 3]);
 }

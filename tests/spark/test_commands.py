@@ -32,14 +32,14 @@ sys.stdin.read()
 def jvm(host, script):
     started = []
 
-    def start(amount=2, **keys):
+    def start(amount=2, env=None, **keys):
         defined = [
             f"-Dspark.gpudibs.{k.replace('_', '-')}={v}" for k, v in keys.items()
         ]
         defined += [f"-Dspark.worker.resource.gpu.amount={amount}"] if amount else []
         process = subprocess.Popen(
             [sys.executable, "-c", CALLER, script, *defined, *WORKER],
-            env=clean_env() | host.env,
+            env=clean_env() | host.env | (env or {}),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
@@ -69,6 +69,22 @@ def row(id, web_ui_port, state="ALIVE", host="127.0.0.1", **resources):
         "state": state,
         "resources": {k: {"name": k, "addresses": v} for k, v in resources.items()},
     }
+
+
+@pytest.mark.parametrize(
+    ("first", "is_lost"), [("spark.gpudibs.devices 5", True), ("# GPUs", False)]
+)
+def test_byte_order_mark_is_read_as_spark_reads_it(jvm, tmp_path, first, is_lost):
+    conf = f"{first}\r\nspark.gpudibs.prefer 3\r\n"
+    (tmp_path / "spark-defaults.conf").write_text(conf, encoding="utf-8-sig")
+    code, printed, said = answer(jvm(1, env={"SPARK_CONF_DIR": str(tmp_path)}))
+    assert (code, json.loads(printed)["addresses"]) == (0, ["3"])
+    assert ("first line, which sets spark.gpudibs.devices" in said) == is_lost
+
+
+def test_masked_worker_is_warned_of_torch_distributor(jvm):
+    assert "TorchDistributor" in answer(jvm(env={"CUDA_VISIBLE_DEVICES": "4,5"}))[2]
+    assert "TorchDistributor" not in answer(jvm())[2]
 
 
 def test_script_prints_what_spark_takes_and_keeps_the_users_note(host, jvm):

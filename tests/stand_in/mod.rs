@@ -8,9 +8,16 @@
 //! | top | `driver` | The version |
 //! | top | `nvswitch` | NVLinks end at switches, not at the peers |
 //! | top | `switch_address` | `ones` or `missing`; by default a real one |
-//! | top | `wide_process_records` | The process record of early 535 drivers |
+//! | top | `links_down` | Every NVLink is inactive |
+//! | top | `process_record_bytes` | The size of a record in the v3 process lists |
+//! | top | `process_names` | A program's path by pid |
+//! | top | `wddm` | The driver model of WSL2 |
+//! | top | `latency_us` | What `start`, `stop` and a `process_list` take |
+//! | top | `cuda_order` | See `cuda.c` |
 //! | any | `errors` | A return code by function name. On a device, `*` stands for the rest |
-//! | GPU | `prohibited`, `remap_pending`, `retirement_pending`, `recovery_action` | Health |
+//! | GPU | `prohibited`, `remap_pending`, `remap_failed`, `retirement_pending`, `recovery_action`, `fabric_state`, `fabric_status` | Health |
+//! | GPU | `numa_node_id` | It is a NUMA node itself |
+//! | process | `kind` | Also `mps-client` |
 //! | instance | `slices` | Those of the GPU instance and of the compute instance |
 
 // Each user needs only a part.
@@ -57,6 +64,7 @@ impl StandIn {
         fs::set_permissions(&directory, Permissions::from_mode(0o755)).unwrap();
         let stand_in = Self { directory };
         stand_in.write(LIBRARY, library(driver));
+        stand_in.write("nvidiactl", b"");
         stand_in.play(scenario);
         stand_in
     }
@@ -74,11 +82,20 @@ impl StandIn {
 
     /// Replaces the scenario, also for processes that are running.
     pub fn play(&self, scenario: &Value) {
+        self.write_scenario("scenario", scenario);
+    }
+
+    /// The same, once a process has shut NVML down.
+    pub fn play_after_shutdown(&self, scenario: &Value) {
+        self.write_scenario("next", scenario);
+    }
+
+    fn write_scenario(&self, name: &str, scenario: &Value) {
         let mut lines = String::from("\n");
         for (key, value) in scenario.as_object().unwrap() {
             flatten(key, value, &mut lines);
         }
-        self.write("scenario", lines.as_bytes());
+        self.write(name, lines.as_bytes());
     }
 
     /// Starts the log of calls, or empties it.
@@ -87,10 +104,24 @@ impl StandIn {
     }
 
     /// The functions called since `start_log`, by any process. Both forms of `nvmlInit` go by
-    /// that name.
+    /// that name, and a call on a device has the GPU's index after a space.
     pub fn calls(&self) -> Vec<String> {
         let log = fs::read_to_string(self.dir().join("calls")).unwrap();
         log.lines().map(str::to_owned).collect()
+    }
+
+    /// Whether any process is between `nvmlInit` and its last `nvmlShutdown`.
+    pub fn is_open(&self) -> bool {
+        let entries = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten();
+        let fds = entries("/proc".into()).flat_map(|process| entries(process.path().join("fd")));
+        let control = self.dir().join("nvidiactl");
+        fds.flat_map(|fd| fs::read_link(fd.path()))
+            .any(|file| file == control)
+    }
+
+    /// Adds a stand-in for the CUDA driver library.
+    pub fn add_cuda(&self) {
+        self.write("libcuda.so.1", &compile("libcuda.so.1", "cuda.c", &[]));
     }
 
     /// Makes `nvmlInit` hang until the returned file is removed, but not in forked children.
@@ -136,23 +167,25 @@ fn flatten(key: &str, value: &Value, lines: &mut String) {
 /// Compiled once in each process.
 fn library(driver: Driver) -> &'static [u8] {
     static BUILT: [OnceLock<Vec<u8>>; 2] = [OnceLock::new(), OnceLock::new()];
-    BUILT[driver as usize].get_or_init(|| {
-        let directory = TempDir::new().unwrap();
-        let output = directory.path().join(LIBRARY);
-        let mut compiler = c_compiler(false);
-        if let Driver::R470 = driver {
-            compiler.arg("-DOLD_DRIVER");
-        }
-        compiler
-            .args(["-shared", "-fPIC", "-isystem"])
-            .arg(header_directory())
-            .args(["nvml.c", "scenario.c"].map(|c| project_path("tests/stand_in").join(c)))
-            .args(["-ldl", &format!("-Wl,-soname,{LIBRARY}"), "-o"])
-            .arg(&output)
-            .run()
-            .succeeds();
-        fs::read(output).unwrap()
+    BUILT[driver as usize].get_or_init(|| match driver {
+        Driver::Current => compile(LIBRARY, "nvml.c", &[]),
+        Driver::R470 => compile(LIBRARY, "nvml.c", &["-DOLD_DRIVER"]),
     })
+}
+
+fn compile(name: &str, source: &str, flags: &[&str]) -> Vec<u8> {
+    let directory = TempDir::new().unwrap();
+    let output = directory.path().join(name);
+    c_compiler(false)
+        .args(flags)
+        .args(["-shared", "-fPIC", "-isystem"])
+        .arg(header_directory())
+        .args([source, "scenario.c"].map(|c| project_path("tests/stand_in").join(c)))
+        .args(["-ldl", &format!("-Wl,-soname,{name}"), "-o"])
+        .arg(&output)
+        .run()
+        .succeeds();
+    fs::read(output).unwrap()
 }
 
 fn header_directory() -> PathBuf {

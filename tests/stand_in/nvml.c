@@ -3,6 +3,7 @@
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
 
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +21,6 @@
 #endif
 
 #define MIG_SLOTS 7
-#define RESERVED_BYTES (512ULL << 20)
 #define WORD_BITS (8 * sizeof(unsigned long))
 
 /* What is at the far end of a link, if not a GPU's index. */
@@ -33,6 +33,8 @@ typedef struct {
 } Device;
 
 static pid_t loaded_in, initialised_in;
+static _Atomic int sessions;
+static int control_file;
 
 __attribute__((constructor)) static void note_loader(void) { loaded_in = getpid(); }
 
@@ -51,9 +53,9 @@ static bool equals(const char *value, const char *expected) {
 }
 
 /* A forked child must initialise for itself. */
-static nvmlReturn_t enter(const char *function) {
-    begin_call(function);
-    if (initialised_in != getpid())
+static nvmlReturn_t enter(const char *function, int gpu) {
+    begin_call(function, gpu);
+    if (initialised_in != getpid() || sessions == 0)
         return NVML_ERROR_UNINITIALIZED;
     return number(NVML_SUCCESS, "errors.%s", function);
 }
@@ -77,7 +79,7 @@ static nvmlReturn_t error_of(const Device *d, const char *function) {
 /* Starts a call on a device, and declares it as `d`. */
 #define ENTER(handle)             \
     Device d = device_of(handle); \
-    TRY(enter(__func__));         \
+    TRY(enter(__func__, d.gpu));  \
     TRY(error_of(&d, __func__))
 
 static nvmlReturn_t copy_text(char *buffer, unsigned length, const char *value) {
@@ -96,12 +98,24 @@ static nvmlReturn_t copy_number(unsigned *output, const char *value) {
 
 /* The library */
 
+static void delay(const char *what) {
+    unsigned microseconds = number(0, "latency_us.%s", what);
+    if (microseconds)
+        usleep(microseconds);
+}
+
 static nvmlReturn_t initialise(void) {
-    begin_call("nvmlInit");
+    begin_call("nvmlInit", -1);
     while (getpid() == loaded_in && file_exists("hang"))
         usleep(2000);
     TRY(number(NVML_SUCCESS, "errors.nvmlInit"));
+    if (initialised_in != getpid())
+        sessions = 0;
     initialised_in = getpid();
+    if (sessions++ == 0) {
+        control_file = open_file("nvidiactl", O_RDONLY);
+        delay("start");
+    }
     return NVML_SUCCESS;
 }
 
@@ -112,16 +126,30 @@ nvmlReturn_t nvmlInitWithFlags(unsigned flags) {
     return initialise();
 }
 
-nvmlReturn_t nvmlShutdown(void) { return enter(__func__); }
+nvmlReturn_t nvmlShutdown(void) {
+    TRY(enter(__func__, -1));
+    if (--sessions == 0) {
+        delay("stop");
+        close(control_file);
+        play_next();
+    }
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlSystemGetProcessName(unsigned pid, char *name, unsigned length) {
+    TRY(enter(__func__, -1));
+    const char *known = text("process_names.%u", pid);
+    return known ? copy_text(name, length, known) : NVML_ERROR_NOT_FOUND;
+}
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned length) {
-    TRY(enter(__func__));
+    TRY(enter(__func__, -1));
     const char *chosen = text("driver");
     return copy_text(version, length, chosen ? chosen : DEFAULT_VERSION);
 }
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count) {
-    TRY(enter(__func__));
+    TRY(enter(__func__, -1));
     *count = number(0, "devices");
     return NVML_SUCCESS;
 }
@@ -163,6 +191,35 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t handle, nvmlUtilization_
     return copy_number(&rates->gpu, text("%s.utilization", d.key));
 }
 
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t handle, unsigned *corrected, unsigned *uncorrected, unsigned *pending, unsigned *failed) {
+    ENTER(handle);
+    *corrected = *uncorrected = 0;
+    *pending = number(0, "%s.remap_pending", d.key);
+    return copy_number(failed, text("%s.remap_failed", d.key));
+}
+
+#ifndef OLD_DRIVER
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t handle, nvmlGpuFabricInfoV_t *info) {
+    ENTER(handle);
+    if (info->version != nvmlGpuFabricInfo_v2)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    info->status = number(NVML_SUCCESS, "%s.fabric_status", d.key);
+    info->state = number(0, "%s.fabric_state", d.key);
+    return text("%s.fabric_state", d.key) ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t handle, unsigned *node) {
+    ENTER(handle);
+    return copy_number(node, text("%s.numa_node_id", d.key));
+}
+#endif
+
+nvmlReturn_t nvmlDeviceGetDriverModel(nvmlDevice_t handle, nvmlDriverModel_t *current, nvmlDriverModel_t *pending) {
+    ENTER(handle);
+    *current = *pending = NVML_DRIVER_WDDM;
+    return number(0, "wddm") ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+}
+
 /* Memory */
 
 static nvmlReturn_t memory_of(const Device *d, nvmlMemory_v2_t *memory) {
@@ -170,7 +227,7 @@ static nvmlReturn_t memory_of(const Device *d, nvmlMemory_v2_t *memory) {
         return NVML_ERROR_NOT_SUPPORTED;
     memory->total = number(0, "%s.memory_total", d->key);
     memory->used = number(0, "%s.memory_used", d->key);
-    memory->reserved = RESERVED_BYTES;
+    memory->reserved = number(0, "%s.memory_reserved", d->key);
     memory->free = memory->total - memory->used - memory->reserved;
     return NVML_SUCCESS;
 }
@@ -194,12 +251,14 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t handle, nvmlMemory_v2_t *me
 
 /* Processes */
 
-static nvmlReturn_t list_processes(const Device *d, bool graphics, unsigned *count, void *records,
+static nvmlReturn_t list_processes(const Device *d, const char *kind, unsigned *count, void *records,
                                    size_t record_size) {
     unsigned room = *count, all = number(0, "%s.processes", d->key);
     *count = 0;
+    delay("process_list");
     for (unsigned at = 0; at < all; at++) {
-        if (equals(text("%s.processes.%u.kind", d->key, at), "graphics") != graphics)
+        const char *listed = text("%s.processes.%u.kind", d->key, at);
+        if (!equals(listed ? listed : "compute", kind))
             continue;
         if (*count < room) {
             /* All versions start alike. Ones in the padding catch a reader that includes it. */
@@ -213,19 +272,21 @@ static nvmlReturn_t list_processes(const Device *d, bool graphics, unsigned *cou
     return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }
 
-#define PROCESS_LIST(function, graphics, Record, extra_bytes)                               \
-    nvmlReturn_t function(nvmlDevice_t handle, unsigned *count, Record *records) {          \
-        ENTER(handle);                                                                      \
-        return list_processes(&d, graphics, count, records, sizeof(Record) + (extra_bytes)); \
+#define PROCESS_LIST(function, kind, Record, record_size)                          \
+    nvmlReturn_t function(nvmlDevice_t handle, unsigned *count, Record *records) { \
+        ENTER(handle);                                                             \
+        return list_processes(&d, kind, count, records, record_size);              \
     }
+#define V3_RECORD number(sizeof(nvmlProcessInfo_t), "process_record_bytes")
 
-PROCESS_LIST(nvmlDeviceGetComputeRunningProcesses, false, nvmlProcessInfo_v1_t, 0)
-PROCESS_LIST(nvmlDeviceGetGraphicsRunningProcesses, true, nvmlProcessInfo_v1_t, 0)
-PROCESS_LIST(nvmlDeviceGetComputeRunningProcesses_v2, false, nvmlProcessInfo_v2_t, 0)
-PROCESS_LIST(nvmlDeviceGetGraphicsRunningProcesses_v2, true, nvmlProcessInfo_v2_t, 0)
+PROCESS_LIST(nvmlDeviceGetComputeRunningProcesses, "compute", nvmlProcessInfo_v1_t, sizeof(nvmlProcessInfo_v1_t))
+PROCESS_LIST(nvmlDeviceGetGraphicsRunningProcesses, "graphics", nvmlProcessInfo_v1_t, sizeof(nvmlProcessInfo_v1_t))
+PROCESS_LIST(nvmlDeviceGetComputeRunningProcesses_v2, "compute", nvmlProcessInfo_v2_t, sizeof(nvmlProcessInfo_v2_t))
+PROCESS_LIST(nvmlDeviceGetGraphicsRunningProcesses_v2, "graphics", nvmlProcessInfo_v2_t, sizeof(nvmlProcessInfo_v2_t))
 #ifndef OLD_DRIVER
-PROCESS_LIST(nvmlDeviceGetComputeRunningProcesses_v3, false, nvmlProcessInfo_t, 8 * number(0, "wide_process_records"))
-PROCESS_LIST(nvmlDeviceGetGraphicsRunningProcesses_v3, true, nvmlProcessInfo_t, 8 * number(0, "wide_process_records"))
+PROCESS_LIST(nvmlDeviceGetComputeRunningProcesses_v3, "compute", nvmlProcessInfo_t, V3_RECORD)
+PROCESS_LIST(nvmlDeviceGetGraphicsRunningProcesses_v3, "graphics", nvmlProcessInfo_t, V3_RECORD)
+PROCESS_LIST(nvmlDeviceGetMPSComputeRunningProcesses_v3, "mps-client", nvmlProcessInfo_t, V3_RECORD)
 #endif
 
 /* MIG */
@@ -290,6 +351,8 @@ static nvmlReturn_t find_link(const Device *d, unsigned link, int *end) {
     if (link >= LINK_LIMIT)
         return NVML_ERROR_INVALID_ARGUMENT;
     *end = far_end(d->gpu, link);
+    if (*end != ABSENT && number(0, "links_down"))
+        *end = INACTIVE;
     return *end == ABSENT ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
 }
 
@@ -299,8 +362,13 @@ static nvmlReturn_t pci_at(nvmlPciInfo_t *pci, unsigned domain, unsigned bus, un
     return NVML_SUCCESS;
 }
 
-/* Pairs of GPUs differ only in their domain. */
-static nvmlReturn_t pci_of_gpu(nvmlPciInfo_t *pci, int gpu) { return pci_at(pci, gpu / 2, 0x1a + gpu % 2, 0); }
+static nvmlReturn_t pci_of_gpu(nvmlPciInfo_t *pci, int gpu) {
+    unsigned domain, bus, device;
+    const char *bus_id = text("devices.%d.bus_id", gpu);
+    if (!bus_id || sscanf(bus_id, "%x:%x:%x", &domain, &bus, &device) != 3)
+        return NVML_ERROR_NOT_SUPPORTED;
+    return pci_at(pci, domain, bus, device);
+}
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t handle, nvmlPciInfo_t *pci) {
     ENTER(handle);
@@ -390,6 +458,8 @@ static nvmlReturn_t field_of(const Device *d, unsigned id, unsigned *value) {
     switch (id) {
     case NVML_FI_DEV_REMAPPED_PENDING:
         return copy_number(value, text("%s.remap_pending", d->key));
+    case NVML_FI_DEV_REMAPPED_FAILURE:
+        return copy_number(value, text("%s.remap_failed", d->key));
     case NVML_FI_DEV_RETIRED_PENDING:
         return copy_number(value, text("%s.retirement_pending", d->key));
     case NVML_FI_DEV_GET_GPU_RECOVERY_ACTION:

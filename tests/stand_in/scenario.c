@@ -23,7 +23,7 @@ __attribute__((constructor)) static void find_directory(void) {
     *strrchr(directory, '/') = '\0';
 }
 
-static int open_file(const char *name, int flags) {
+int open_file(const char *name, int flags) {
     char path[PATH_MAX + NAME_MAX];
     snprintf(path, sizeof path, "%s/%s", directory, name);
     return open(path, flags | O_CLOEXEC);
@@ -34,7 +34,13 @@ bool file_exists(const char *name) {
     return file >= 0 && close(file) == 0;
 }
 
-void begin_call(const char *function) {
+void play_next(void) {
+    int here = open_file(".", O_PATH);
+    renameat(here, "next", here, "scenario");
+    close(here);
+}
+
+void begin_call(const char *function, int gpu) {
     int file = open_file("scenario", O_RDONLY);
     ssize_t length = read(file, scenario, sizeof scenario);
     if (length < 0 || length == (ssize_t)sizeof scenario) {
@@ -46,7 +52,7 @@ void begin_call(const char *function) {
 
     int log = open_file("calls", O_WRONLY | O_APPEND);
     if (log >= 0) {
-        dprintf(log, "%s\n", function);
+        dprintf(log, gpu < 0 ? "%s\n" : "%s %d\n", function, gpu);
         close(log);
     }
 }

@@ -24,7 +24,8 @@ def default_pool() -> Pool:
     environment = getattr(os.environ, "_data", os.environ)
     opened = _opened
     if opened is None or opened[0] != environment:
-        _opened = opened = (dict(environment), Pool())
+        # Nobody can close this pool, so it must not keep NVML open.
+        _opened = opened = (dict(environment), Pool(keep_driver=False))
     return opened[1]
 
 

@@ -9,7 +9,7 @@ from typing import Literal, TypedDict, Union
 Duration = Union[float, timedelta, str]
 """Seconds, a timedelta, or text such as "1h30m"."""
 Size = Union[int, str]
-"""Bytes, or text such as "40G"."""
+"""Text such as "40G", or bytes from 1 MiB up."""
 Devices = Union[int, str, Iterable[Union[int, str]]]
 """Indices or UUIDs, or text such as "0,2-3"."""
 Resources = Union[Mapping[str, int], str, Sequence[str]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from ctypes import byref, c_size_t
+from datetime import date
 from threading import RLock
 from typing import TYPE_CHECKING, NoReturn
 
@@ -14,7 +15,7 @@ from ._keys import Devices, Duration, Keys
 from ._lease import OWNED, Lease
 from ._options import with_options
 from ._records import DeviceStatus, History, Released, ReleasedList, Status, StringList
-from ._request import Spelled, fill, listed, seconds, spell
+from ._request import Spelled, fill, listed, seconds, seconds_back, spell
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -26,7 +27,8 @@ class Pool:
     The environment is read now, and not again. `dir` and `simulate` stand in for
     GPUDIBS_DIR and GPUDIBS_SIMULATE. Leases are taken on behalf of the pid `owner`, if
     given. `command` names what this process supervises: status shows it, and others then
-    need force to release its leases.
+    need force to release its leases. NVML stays open while the pool lives, which keeps an
+    admin from resetting a GPU; `keep_driver=False` closes it after each call instead.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Pool:
         lock_timeout: Duration | None = None,
         owner: int | None = None,
         command: str | None = None,
+        keep_driver: bool | None = None,
     ) -> None:
         self._handle = c.Pointer()
         self._locks: dict[int, RLock] = {}
@@ -48,6 +51,7 @@ class Pool:
             lock_timeout=lock_timeout,
             owner=owner,
             command=command,
+            keep_driver=keep_driver,
         )
 
     @property
@@ -152,9 +156,9 @@ class Pool:
         """Puts devices back in use."""
         c.pool_undrain(self._handle, c.encode(listed("devices", devices)))
 
-    def history(self, since: Duration | None = None) -> History:
-        """What happened in the last `since`, or else all that is kept."""
-        span = seconds("since", since) * 1000
+    def history(self, since: Duration | date | None = None) -> History:
+        """What happened in the last `since` or from that date on, or else all that is kept."""
+        span = seconds_back(since) * 1000
         arguments = (self._handle, round(span) if span < 2**62 else -1)
         return c.fetch(c.pool_history, arguments, History._read, c.history_free)
 

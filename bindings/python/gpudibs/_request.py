@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from ctypes import byref, c_int64
-from datetime import timedelta
+from datetime import date, datetime, time, timedelta
 from functools import cache
 
 from . import _native as c
@@ -123,3 +124,20 @@ def seconds(what: str, duration: Duration | None) -> float:
     if not length >= 0:
         raise InvalidRequest(f"{what} is {duration!r}; give 0 or more seconds")
     return length
+
+
+def seconds_back(since: Duration | date | None) -> float:
+    """A date without a zone is local time."""
+    if isinstance(since, str) and re.search(
+        r"[-:/]|^\s*((19|20)\d\d|\d+ ?M)\s*$", since
+    ):
+        raise InvalidRequest(
+            f"since is {since!r}, which is ambiguous; give a date or datetime object, "
+            "or a duration such as '30min' or '30d'"
+        )
+    if not isinstance(since, date):
+        return seconds("since", since)
+    start = since if isinstance(since, datetime) else datetime.combine(since, time())
+    return max(
+        datetime.now().astimezone() - start.astimezone(), timedelta()
+    ).total_seconds()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
+import warnings
 from threading import RLock
 from typing import TYPE_CHECKING
 
@@ -56,12 +58,27 @@ def use(*, timeout: Duration | None = None, **keys: Unpack[Keys]) -> Lease:
             # Another thread may have started it during the wait.
             _require_cuda_uninitialized()
             os.environ.update(lease.env)
+            _forget_device_count()
             lease._is_the_mask = True
             _in_use.request, _in_use.lease = request, lease
         except BaseException:
             lease._abandon()
             raise
-        return lease
+    if sum(uuid.startswith("MIG-") for uuid in lease.uuids) > 1:
+        warnings.warn(
+            "CUDA may show a process only one MIG instance, however many its mask names; "
+            "call use() for one in each process",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return lease
+
+
+def _forget_device_count() -> None:
+    """PyTorch before 2.4 remembers it, even if an import asked without starting CUDA."""
+    count = getattr(sys.modules.get("torch.cuda"), "device_count", None)
+    if count and hasattr(count, "cache_clear"):
+        count.cache_clear()
 
 
 def _require_cuda_uninitialized() -> None:

@@ -215,3 +215,17 @@ def test_a_missing_library_is_an_import_error_with_a_remedy(tmp_path, monkeypatc
         [sys.executable, "-c", "import gpudibs"], capture_output=True, check=False
     )
     assert b"ImportError" in ran.stderr and b"absent.so" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"min_gpu_mem": 40}, {"host_mem": 40}, {"gang": {"w": {"min_gpu_mem": 40}}}],
+)
+def test_a_size_that_has_lost_its_unit_is_refused(keys):
+    with pytest.raises(gpudibs.InvalidRequest, match='"40G"'):
+        gpudibs.acquire(**keys)
+
+
+def test_another_tools_keyword_is_answered_with_ours():
+    with pytest.raises(gpudibs.InvalidRequest, match='did you mean "gpus"'):
+        gpudibs.acquire(num_gpus=2)

@@ -1,3 +1,5 @@
+from datetime import date
+
 """Drains, history, metrics and the doctor's checks."""
 
 import json
@@ -75,3 +77,13 @@ def test_diagnose_reports_a_bad_config_with_a_remedy(state_dir):
     (state_dir / "config.toml").write_text("order = 5\n")
     (problem,) = problems()
     assert "config.toml" in problem.message and problem.remedy
+
+
+def test_history_takes_a_date_and_refuses_text_with_two_readings():
+    pool = gpudibs.Pool()
+    pool.acquire().release()
+    assert len(pool.history(date(2020, 1, 31)).events) == 2
+    assert len(pool.history("2 days").events) == 2
+    for text in ["1M", "2026", "2026-03"]:
+        with pytest.raises(gpudibs.InvalidRequest, match="ambiguous"):
+            pool.history(text)

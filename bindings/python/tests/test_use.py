@@ -121,3 +121,27 @@ def test_each_xdist_worker_gets_a_gpu_of_its_own(tmp_path):
         check=True,
     )
     assert sorted(path.name for path in tmp_path.glob("gpu?")) == ["gpu0", "gpu1"]
+
+
+def test_use_clears_the_device_count_that_an_old_pytorch_remembers(start):
+    program = start("""
+        import functools, types
+        count = lambda: len(os.environ.get("CUDA_VISIBLE_DEVICES", "0,1,2,3").split(","))
+        cuda = types.SimpleNamespace(device_count=functools.lru_cache(maxsize=1)(count))
+        sys.modules["torch.cuda"] = cuda
+        print(cuda.device_count())
+        gpudibs.use()
+        print(cuda.device_count())
+    """)
+    assert program.finish() == ["4", "1"]
+
+
+def test_use_warns_that_a_process_may_see_only_one_mig_instance(start, monkeypatch):
+    monkeypatch.setenv("GPUDIBS_SIMULATE", "a100-mig")
+    program = start("""
+        import warnings
+        with warnings.catch_warnings(record=True) as caught:
+            gpudibs.use(mig="MIG 1g.20gb", gpus=2)
+        print(*(warning.message for warning in caught))
+    """)
+    assert "only one MIG instance" in program.finish()[0]

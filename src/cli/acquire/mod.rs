@@ -37,7 +37,7 @@ pub fn acquire(mut options: Options, given: &Given, matches: &ArgMatches) -> Res
     if let Term::Owner(owner) = &term {
         options.set("owner", &owner.pid.to_string())?;
     }
-    let format = match args::choice(matches, "format") {
+    let format = match args::choice(matches, "format").as_str() {
         "env" => Format::Env,
         "json" => Format::Json,
         _ => Format::Sh,

@@ -11,6 +11,7 @@ mod job;
 mod keeper;
 mod lookout;
 mod outer;
+mod program;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -25,17 +26,20 @@ use self::keeper::Brief;
 use self::lookout::{Lookout, Stop};
 use crate::failure::{Exit, Failure, Result};
 use crate::given::Given;
-use crate::output::say;
+use crate::output::{say, warn};
 use crate::sys::signals::Signals;
 use crate::waiting::Wish;
 
-pub fn run(given: &Given) -> Result<Exit> {
+pub fn run(given: &Given, words: &[OsString]) -> Result<Exit> {
     let mut options = given.pool_options()?;
-    let survivors = match given.value("survivors") {
+    let survivors = match given.value("survivors").map(str::to_lowercase).as_deref() {
         Some("kill") => Survivors::Kill,
         _ => Survivors::Keep,
     };
     let mut wish = Wish::new(given)?;
+    if let Some(warning) = program::check(words, &given.command)?.filter(|_| !wish.quiet) {
+        warn(&[warning]);
+    }
     options.set("command", &program_name(&given.command))?;
 
     let signals = Signals::block()?;

@@ -72,7 +72,10 @@ impl View<'_> {
         // A holder's own process cannot always be traced to its lease, as after `acquire --for`.
         let is_stranger = |process: &&DeviceProcess| {
             let is_of = |user: &String| holders.iter().all(|holder| holder.user != *user);
-            process.lease.is_none() && process.user.as_ref().is_some_and(is_of)
+            match process.lease {
+                Some(lease) => !device.leases.contains(&lease),
+                None => process.user.as_ref().is_some_and(is_of),
+            }
         };
         let strangers: Vec<_> = device.processes.iter().filter(is_stranger).collect();
         let strangers_say_it = device.state == DeviceState::Unmanaged
@@ -83,7 +86,11 @@ impl View<'_> {
         if device.memory_booked > 0 {
             lines.push(format!("{} booked as shares", format_size(device.memory_booked)).into());
         }
-        lines.extend(strangers.into_iter().map(stranger));
+        lines.extend(
+            strangers
+                .into_iter()
+                .map(|it| stranger(it, it.lease.and_then(|id| self.lease(id)))),
+        );
         for lease in holders {
             lines.push(self.holder(lease, device));
             lines.extend(lease.over_booking.then(|| excess(lease, device)));
@@ -130,14 +137,24 @@ fn excess(lease: &LeaseStatus, device: &DeviceStatus) -> Text {
     Tone::Bad.of(format!("  over its booking{}", used.unwrap_or_default()))
 }
 
-fn stranger(process: &DeviceProcess) -> Text {
+/// A process with no lease on this device, though it may have one on another.
+fn stranger(process: &DeviceProcess, lease: Option<&LeaseStatus>) -> Text {
     let [user, name] =
         [&process.user, &process.name].map(|it| clip(it.as_deref().unwrap_or("?"), LONGEST_NAME));
     let used = process
         .memory_used
         .map(|used| format!(", {}", format_size(used)));
     let (pid, used) = (process.pid, used.unwrap_or_default());
-    Tone::Bad.of(format!("{user} (pid {pid}, {name}){used} without a lease"))
+    Tone::Bad.of(match lease {
+        None => format!("{user} (pid {pid}, {name}){used} without a lease"),
+        Some(lease) => {
+            let user = clip(&lease.user, LONGEST_NAME);
+            format!(
+                "{user} (pid {pid}, {name}){used}, strayed from lease {}",
+                lease.id
+            )
+        }
+    })
 }
 
 fn tone(state: DeviceState) -> Tone {

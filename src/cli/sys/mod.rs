@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod cuda;
 pub mod descriptors;
 pub mod launch;
 pub mod locale;

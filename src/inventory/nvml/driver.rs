@@ -1,68 +1,98 @@
-//! NVML, started once in each process and never shut down.
-//!
-//! NVML's state does not survive a fork, and shutting down a parent's copy in the child is not
-//! safe either. So all state hangs off a record that is stamped with a pid and never freed. A
-//! child leaves its parent's record alone, with any lock that another thread held in it.
+//! A session with NVML. While a process has one, nobody can reset a GPU or unload the driver.
 #![allow(unsafe_code)]
 
-use std::ptr;
-use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::ffi::{CStr, c_char, c_uint};
+use std::sync::Arc;
 
-use nvml_wrapper::Nvml;
+use nvml_wrapper_sys::bindings::NvmlLib;
 
-use super::failure;
-use super::fixed::FixedFacts;
+use super::failure::{self, Answer, Code};
+use super::raw::Device;
 use crate::Result;
+use crate::sys::fork::Birth;
 
-pub(super) struct Driver {
-    pub nvml: Nvml,
-    /// Such as `570.86.15`.
-    pub version: String,
-    /// What this process last knew of the hardware.
-    pub fixed_facts: Mutex<Option<FixedFacts>>,
+/// Calls a function through its field: the method of the same name panics if the symbol is
+/// missing. The caller vouches for the arguments.
+macro_rules! call {
+    ($library:expr, $function:ident $(, $argument:expr)*) => {
+        match $library.$function {
+            Ok(function) => Code::check(function($($argument),*)),
+            Err(_) => Err(Code::FUNCTION_NOT_FOUND),
+        }
+    };
 }
+pub(super) use call;
 
-struct PerProcess {
-    pid: u32,
-    driver: Mutex<Option<&'static Driver>>,
+/// NVML, started. Dropping it shuts NVML down, which counts its sessions itself.
+pub(crate) struct Driver {
+    pub(super) library: NvmlLib,
+    birth: Birth,
 }
-
-static CURRENT: AtomicPtr<PerProcess> = AtomicPtr::new(ptr::null_mut());
 
 impl Driver {
-    /// A failure is not remembered: the driver may be loaded by the next call.
-    pub fn of_this_process() -> Result<&'static Self> {
-        let slot = &PerProcess::current().driver;
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(driver) = *slot {
-            return Ok(driver);
+    pub fn open() -> Result<Arc<Self>> {
+        // SAFETY: this is NVIDIA's library, whose functions have the bindings' signatures.
+        let library = unsafe { NvmlLib::new("libnvidia-ml.so.1") };
+        let library = library.map_err(|cause| failure::no_library(&cause))?;
+        // SAFETY: the call takes no argument.
+        unsafe { call!(library, nvmlInit_v2) }.map_err(failure::no_driver)?;
+        let birth = Birth::current();
+        Ok(Arc::new(Self { library, birth }))
+    }
+
+    /// Such as `570.86.15`.
+    pub(super) fn version(&self) -> Answer<String> {
+        // SAFETY: `text` passes a buffer and its length.
+        text(|buffer, length| unsafe {
+            call!(self.library, nvmlSystemGetDriverVersion, buffer, length)
+        })
+    }
+
+    /// The path of a process's program.
+    pub(super) fn process_name(&self, pid: u32) -> Answer<String> {
+        // SAFETY: `text` passes a buffer and its length.
+        text(|buffer, length| unsafe {
+            call!(self.library, nvmlSystemGetProcessName, pid, buffer, length)
+        })
+    }
+
+    pub(super) fn device_count(&self) -> Answer<u32> {
+        let mut count = 0;
+        // SAFETY: the output has the type that the signature names.
+        unsafe { call!(self.library, nvmlDeviceGetCount_v2, &raw mut count) }.map(|()| count)
+    }
+
+    /// By index, because one lost GPU can make lookup by UUID fail for all.
+    pub(super) fn device(self: &Arc<Self>, index: u32) -> Answer<Device> {
+        let (library, mut handle) = (&self.library, std::ptr::null_mut());
+        // SAFETY: the output has the type that the signature names, and is this session's handle.
+        unsafe {
+            call!(
+                library,
+                nvmlDeviceGetHandleByIndex_v2,
+                index,
+                &raw mut handle
+            )?;
+            Ok(Device::new(Arc::clone(self), handle))
         }
-        let nvml = Nvml::init().map_err(failure::no_driver)?;
-        let version = nvml.sys_driver_version();
-        Ok(slot.insert(Box::leak(Box::new(Self {
-            nvml,
-            version: version.unwrap_or_else(|_| "unknown".into()),
-            fixed_facts: Mutex::new(None),
-        }))))
     }
 }
 
-impl PerProcess {
-    fn current() -> &'static Self {
-        let pid = std::process::id();
-        loop {
-            let seen = CURRENT.load(Ordering::Acquire);
-            // SAFETY: the pointer is null or comes from `Box::into_raw` below, and is never freed.
-            if let Some(record) = unsafe { seen.as_ref() }
-                && record.pid == pid
-            {
-                return record;
-            }
-            let driver = Mutex::new(None);
-            let fresh = Box::into_raw(Box::new(Self { pid, driver }));
-            // A thread that loses this race leaks an empty record and finds the winner's.
-            let _ = CURRENT.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire);
+impl Drop for Driver {
+    fn drop(&mut self) {
+        // NVML's state does not survive a fork, so a child leaves its parent's session alone.
+        if self.birth.is_current() {
+            // SAFETY: each handle keeps its session alive, so none is left.
+            let _ = unsafe { call!(self.library, nvmlShutdown) };
         }
     }
+}
+
+/// Has `fill` write a C string.
+pub(super) fn text(fill: impl FnOnce(*mut c_char, c_uint) -> Answer<()>) -> Answer<String> {
+    const LENGTH: c_uint = 256;
+    let mut bytes = [0_u8; LENGTH as usize];
+    fill(bytes.as_mut_ptr().cast(), LENGTH)?;
+    let text = CStr::from_bytes_until_nul(&bytes).unwrap_or_default();
+    Ok(text.to_string_lossy().into_owned())
 }

@@ -1,14 +1,11 @@
-//! Keeps the facts that take hundreds of calls to read and change only with the hardware or the
-//! driver: in this process, and in the pool for the next one.
-
-use std::sync::PoisonError;
+//! Keeps the facts that take hundreds of calls to read, for the next request.
 
 use serde::{Deserialize, Serialize};
 
 use super::Found;
-use super::driver::Driver;
-use super::topology::Survey;
-use crate::inventory::{FixedFactsCache, Link};
+use super::topology::{MOST_LINKS, Survey};
+use crate::inventory::{FixedFactsCache, Link, LinkCheck};
+use crate::text::read_small;
 
 /// Each container may see its own subset of the GPUs.
 const MOST_VIEWS: usize = 16;
@@ -30,9 +27,12 @@ pub(super) struct FixedGpu {
     /// Missing if the GPU did not answer.
     pub identity: Option<Identity>,
     pub name: Option<String>,
+    pub bus_id: Option<String>,
     pub numa_nodes: Vec<u32>,
     pub cpus: Option<String>,
     pub links: Vec<Link>,
+    /// The number of each NVLink, and whether it was active when `links` was worked out.
+    pub nvlinks: Vec<(u32, bool)>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -42,46 +42,18 @@ pub(super) struct Identity {
     pub mig: bool,
 }
 
-/// One entry for each of `found`. A GPU that no longer answers is described as it was last seen.
-pub(super) fn facts(
-    driver: &Driver,
-    cache: &dyn FixedFactsCache,
-    found: &[Option<&Found>],
-) -> Vec<FixedGpu> {
-    let known = || {
-        let known = driver.fixed_facts.lock();
-        known.unwrap_or_else(PoisonError::into_inner)
-    };
-    if let Some(facts) = known().as_ref().filter(|facts| facts.fits(found)) {
-        return facts.gpus.clone();
+impl FixedGpu {
+    fn links_have_changed(&self, found: &Found, check: LinkCheck) -> bool {
+        self.nvlinks.iter().any(|&(link, was_active)| {
+            (check == LinkCheck::All || (check == LinkCheck::Inactive && !was_active))
+                && found.device.link_is_active(link) == Ok(!was_active)
+        })
     }
+}
 
-    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    let boot = boot.trim();
-    // With no GPU to recognise it by, any other container's view would seem to fit.
-    let is_recognisable = found.iter().any(Option::is_some);
-    let is_ours = |view: &FixedFacts| {
-        is_recognisable && view.driver == driver.version && view.boot == boot && view.fits(found)
-    };
-    let allowed_cpus = allowed_cpus();
-    let Survey { gpus, is_complete } = match load(cache).into_iter().find(is_ours) {
-        Some(facts) if facts.allowed_cpus == allowed_cpus => {
-            return known().insert(facts).gpus.clone();
-        }
-        Some(facts) => Survey::of_cpus(found, facts.gpus),
-        None => Survey::of(found),
-    };
-    if !is_complete || !is_recognisable {
-        return gpus;
-    }
-    let facts = FixedFacts {
-        driver: driver.version.clone(),
-        boot: boot.into(),
-        allowed_cpus,
-        gpus,
-    };
-    save(cache, &facts);
-    known().insert(facts).gpus.clone()
+fn boot_id() -> String {
+    let id = read_small("/proc/sys/kernel/random/boot_id");
+    id.unwrap_or_default().trim().into()
 }
 
 fn allowed_cpus() -> String {
@@ -113,6 +85,53 @@ fn save(cache: &dyn FixedFactsCache, facts: &FixedFacts) {
 }
 
 impl FixedFacts {
+    /// The newest view with this many GPUs, if all of them answered and none was in MIG mode.
+    /// Nothing may be granted on it before the GPU has confirmed its identity.
+    pub fn guess(cache: &dyn FixedFactsCache, driver: &str, count: u32) -> Option<Vec<FixedGpu>> {
+        let view = Self::current(cache, driver).find(|view| view.gpus.len() == count as usize)?;
+        let is_plain = view.identities().all(|it| it.is_some_and(|it| !it.mig));
+        (is_plain && view.allowed_cpus == allowed_cpus()).then_some(view.gpus)
+    }
+
+    /// One entry for each of `found`. A GPU that no longer answers is described as it was last seen.
+    pub fn find(
+        cache: &dyn FixedFactsCache,
+        driver: &str,
+        found: &[Option<&Found>],
+        links: LinkCheck,
+    ) -> Vec<FixedGpu> {
+        // With no GPU to recognise it by, any other container's view would seem to fit.
+        let is_recognisable = found.iter().any(Option::is_some);
+        let is_up_to_date = |view: &Self| {
+            let mut gpus = view.gpus.iter().zip(found);
+            !gpus.any(|(gpu, found)| found.is_some_and(|it| gpu.links_have_changed(it, links)))
+        };
+        let known = Self::current(cache, driver).find(|view| is_recognisable && view.fits(found));
+        let allowed_cpus = allowed_cpus();
+        let Survey { gpus, is_complete } = match known {
+            Some(view) if !is_up_to_date(&view) => Survey::of(found, view.gpus),
+            Some(view) if view.allowed_cpus == allowed_cpus => return view.gpus,
+            Some(view) => Survey::of_cpus(found, view.gpus),
+            None => Survey::of(found, Vec::new()),
+        };
+        let facts = Self {
+            driver: driver.into(),
+            boot: boot_id(),
+            allowed_cpus,
+            gpus,
+        };
+        if is_complete && is_recognisable {
+            save(cache, &facts);
+        }
+        facts.gpus
+    }
+
+    /// The views of this boot and driver.
+    fn current(cache: &dyn FixedFactsCache, driver: &str) -> impl Iterator<Item = Self> {
+        let (views, boot) = (load(cache).into_iter(), boot_id());
+        views.filter(move |view| view.driver == driver && view.boot == boot)
+    }
+
     /// Whether every GPU that answers now is in the place where these facts have it.
     fn fits(&self, found: &[Option<&Found>]) -> bool {
         self.gpus.len() == found.len()
@@ -149,7 +168,8 @@ impl FixedFacts {
             };
             gpu.links.len() == self.gpus.len()
                 && gpu.links.iter().enumerate().all(is_mirrored)
-                && gpu.name.iter().all(is_plain)
+                && gpu.name.iter().chain(&gpu.bus_id).all(is_plain)
+                && gpu.nvlinks.len() <= MOST_LINKS as usize
                 && gpu.cpus.iter().all(is_cpu_list)
                 && (gpu.identity.iter()).all(|it| is_plain(&it.uuid) && !repeats(it))
         })

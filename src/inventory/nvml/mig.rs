@@ -1,36 +1,50 @@
 //! The instances of a GPU in MIG mode. They come and go, so nothing here is cached.
 
-use nvml_wrapper::Device;
 use nvml_wrapper_sys::bindings::nvmlDeviceAttributes_t;
 
-use super::driver::Driver;
-use super::failure::{Trouble, optional};
-use super::raw;
-use crate::inventory::MigInstance;
+use super::failure::{Fault, required};
+use super::raw::Device;
+use super::usage;
+use crate::inventory::{Detail, MigInstance};
 
-pub(super) fn instances(driver: &Driver, parent: &Device) -> Result<Vec<MigInstance>, Trouble> {
+/// Each instance's handle, and all about it but its processes.
+pub(super) fn instances(parent: &Device) -> Result<Vec<(Device, MigInstance)>, Fault> {
     // The count is of slots, and any of them may be empty or belong to another container.
-    let slots = optional(parent.mig_device_count())?.unwrap_or(0);
+    let slots = required(parent.mig_slots())?.unwrap_or(0);
     let mut instances = Vec::new();
     for slot in 0..slots {
-        let Some(device) = optional(raw::mig_device(parent, slot))? else {
+        let Some(device) = required(parent.mig_device(slot))? else {
             continue;
         };
-        let Some(uuid) = optional(device.uuid())? else {
+        let Some(uuid) = required(device.uuid())? else {
             continue;
         };
-        let (memory_total, memory_used) = super::memory(&device)?;
-        instances.push(MigInstance {
+        let mut instance = MigInstance {
             uuid,
             profile: profile(&device).unwrap_or_else(|| "unknown".into()),
-            memory_total,
-            memory_used,
-            processes: super::processes(driver, &device)?,
-            gpu_instance: raw::gpu_instance_id(&device).ok(),
-            compute_instance: raw::compute_instance_id(&device).ok(),
-        });
+            gpu_instance: required(device.gpu_instance_id())?,
+            compute_instance: required(device.compute_instance_id())?,
+            detail: Detail::Health,
+            ..MigInstance::default()
+        };
+        read_memory(&device, &mut instance)?;
+        instances.push((device, instance));
     }
     Ok(instances)
+}
+
+pub(super) fn read_usage(device: &Device, instance: &mut MigInstance) -> Result<(), Fault> {
+    instance.detail = Detail::Display;
+    instance.processes = usage::processes(device, false)?;
+    read_memory(device, instance)
+}
+
+fn read_memory(device: &Device, instance: &mut MigInstance) -> Result<(), Fault> {
+    let memory = usage::figures(device.memory())?;
+    instance.memory_total = memory.as_ref().map(|memory| memory.total);
+    instance.memory_used = memory.as_ref().map(|memory| memory.used);
+    instance.memory_reserved = memory.and_then(|memory| memory.reserved);
+    Ok(())
 }
 
 /// The driver's name for it, as in `NVIDIA A100-SXM4-80GB MIG 1g.10gb`, has suffixes such as
@@ -39,7 +53,7 @@ fn profile(device: &Device) -> Option<String> {
     let name = device.name().unwrap_or_default();
     match name.rsplit_once("MIG ") {
         Some((_, profile)) => Some(profile.trim().into()),
-        None => raw::attributes(device).ok().map(profile_from_attributes),
+        None => device.attributes().ok().map(profile_from_attributes),
     }
 }
 

@@ -6,129 +6,208 @@ mod fixed;
 mod health;
 mod mig;
 mod raw;
+mod records;
+mod timings;
 mod topology;
+mod usage;
 
-use nvml_wrapper::Device;
-use nvml_wrapper::enum_wrappers::device::ComputeMode;
-use nvml_wrapper::error::NvmlError;
+use std::sync::Arc;
 
-use self::driver::Driver;
-use self::failure::Trouble;
-use self::fixed::{FixedGpu, Identity};
-use super::{Detail, FixedFactsCache, Gpu, GpuProcess, Machine, ProcessKind};
+pub(crate) use self::driver::Driver;
+use self::failure::{Answer, Fault};
+use self::fixed::{FixedFacts, FixedGpu, Identity};
+use self::raw::Device;
+pub use self::timings::DriverTimings;
+use super::{Detail, FixedFactsCache, Gpu, LinkCheck, Machine, Query};
 use crate::Result;
 
 /// A GPU that answers, though perhaps not to every question.
 struct Found {
-    device: Device<'static>,
+    device: Device,
     identity: Identity,
+    /// The handles of its MIG instances.
+    instances: Vec<Device>,
 }
 
-/// Reads the host's GPUs. One that does not answer keeps its place in the list.
-pub(super) fn read(cache: &dyn FixedFactsCache, detail: Detail) -> Result<Machine> {
-    let driver = Driver::of_this_process()?;
-    let count = driver.nvml.device_count().map_err(failure::no_driver)?;
-    let slots: Vec<_> = (0..count).map(|index| find(driver, index)).collect();
-    let found: Vec<_> = slots.iter().map(|slot| slot.as_ref().ok()).collect();
-    let fixed = fixed::facts(driver, cache, &found);
+/// Reads a host's GPUs step by step, and asks nothing twice. A GPU that does not answer keeps its
+/// place in the list.
+pub(crate) struct Reader<'a> {
+    driver: Arc<Driver>,
+    version: String,
+    cache: &'a dyn FixedFactsCache,
+    /// None for a GPU that has not been asked yet.
+    found: Vec<Option<Answer<Found>>>,
+    fixed: Vec<FixedGpu>,
+    /// The fixed facts were chosen by the number of GPUs alone, and may be another container's.
+    is_guess: bool,
+    gpus: Vec<Gpu>,
+}
 
-    let devices = (0..count).zip(&slots).zip(fixed);
-    let devices = devices.map(|((index, slot), fixed)| {
-        let mut gpu = with_fixed_facts(index, fixed);
-        let trouble = match slot {
-            Ok(found) => add_live_facts(driver, found, detail, &mut gpu).err(),
-            Err(error) => Some(Trouble::of_missing_gpu(error)),
+impl<'a> Reader<'a> {
+    pub fn new(
+        driver: Arc<Driver>,
+        cache: &'a dyn FixedFactsCache,
+        links: LinkCheck,
+    ) -> Result<Self> {
+        let count = driver.device_count().map_err(failure::no_driver)?;
+        let version = driver.version().unwrap_or_else(|_| "unknown".into());
+        let guess = FixedFacts::guess(cache, &version, count).filter(|_| links == LinkCheck::None);
+        let blank = |index| Gpu {
+            index,
+            detail: Detail::Remembered,
+            ..Gpu::default()
         };
-        if let Some(trouble) = trouble {
-            gpu.fault = Some(trouble.reason);
-            gpu.unreachable = trouble.unreachable;
+        let mut reader = Self {
+            driver,
+            version,
+            cache,
+            found: (0..count).map(|_| None).collect(),
+            fixed: Vec::new(),
+            is_guess: true,
+            gpus: (0..count).map(blank).collect(),
+        };
+        match guess {
+            Some(fixed) => reader.set_fixed_facts(fixed),
+            None => reader.identify_all(links),
         }
-        gpu
-    });
-    Ok(Machine {
-        description: Some(format!("NVIDIA driver {}", driver.version)),
-        devices: devices.collect(),
+        Ok(reader)
+    }
+
+    pub fn machine(&self) -> Machine {
+        Machine {
+            description: Some(format!("NVIDIA driver {}", self.version)),
+            devices: self.gpus.clone(),
+        }
+    }
+
+    pub fn read(&mut self, query: &Query) {
+        let is_asked = |gpu: &Gpu| query.of(&gpu.uuid) > Detail::Remembered;
+        let asked = (0..self.gpus.len()).filter(|&index| is_asked(&self.gpus[index]));
+        let asked: Vec<usize> = asked.collect();
+        if self.is_guess && !asked.into_iter().all(|index| self.is_as_guessed(index)) {
+            self.identify_all(LinkCheck::None);
+        }
+        for (gpu, found) in self.gpus.iter_mut().zip(&mut self.found) {
+            if let Some(Ok(found)) = found
+                && gpu.fault.is_none()
+                && let Err(fault) = read_live_facts(found, query, gpu)
+            {
+                note_fault(gpu, fault);
+            }
+        }
+    }
+
+    fn identify(&mut self, index: usize) -> &Answer<Found> {
+        let gpu = &mut self.gpus[index];
+        gpu.detail = gpu.detail.max(Detail::Identity);
+        self.found[index].get_or_insert_with(|| find(&self.driver, gpu.index))
+    }
+
+    fn is_as_guessed(&mut self, index: usize) -> bool {
+        let guessed = self.fixed[index].identity.clone();
+        let found = self.identify(index).as_ref();
+        found.is_ok_and(|found| Some(&found.identity) == guessed.as_ref())
+    }
+
+    fn identify_all(&mut self, links: LinkCheck) {
+        for index in 0..self.gpus.len() {
+            if let Err(code) = *self.identify(index) {
+                note_fault(&mut self.gpus[index], Fault::of_missing_gpu(code));
+            }
+        }
+        let found = self.found.iter().map(|it| it.as_ref()?.as_ref().ok());
+        let found: Vec<_> = found.collect();
+        let fixed = FixedFacts::find(self.cache, &self.version, &found, links);
+        self.set_fixed_facts(fixed);
+        self.is_guess = false;
+        // The list of devices is not complete without the MIG instances.
+        self.read(&Query::nothing());
+    }
+
+    fn set_fixed_facts(&mut self, all: Vec<FixedGpu>) {
+        for (gpu, fixed) in self.gpus.iter_mut().zip(all.clone()) {
+            let uuid = fixed.identity.map(|identity| identity.uuid);
+            gpu.uuid = uuid.unwrap_or_else(|| format!("unknown-{}", gpu.index));
+            gpu.name = fixed.name.unwrap_or_else(|| "unknown GPU".into());
+            (gpu.bus_id, gpu.numa_nodes) = (fixed.bus_id, fixed.numa_nodes);
+            (gpu.cpus, gpu.links) = (fixed.cpus, fixed.links);
+        }
+        self.fixed = all;
+    }
+}
+
+fn find(driver: &Arc<Driver>, index: u32) -> Answer<Found> {
+    let device = driver.device(index)?;
+    let uuid = device.uuid()?;
+    let mig = match device.is_in_mig_mode() {
+        Err(code) if code.is_unsupported() => false,
+        other => other?,
+    };
+    Ok(Found {
+        device,
+        identity: Identity { uuid, mig },
+        instances: Vec::new(),
     })
 }
 
-/// By index, because one lost GPU can make lookup by UUID fail for all.
-fn find(driver: &'static Driver, index: u32) -> Result<Found, NvmlError> {
-    let device = driver.nvml.device_by_index(index)?;
-    let uuid = device.uuid()?;
-    let mig = match raw::is_in_mig_mode(&device) {
-        Err(error) if failure::is_unsupported(&error) => false,
-        other => other?,
-    };
-    let identity = Identity { uuid, mig };
-    Ok(Found { device, identity })
-}
-
-fn with_fixed_facts(index: u32, fixed: FixedGpu) -> Gpu {
-    Gpu {
-        index,
-        uuid: fixed
-            .identity
-            .map_or_else(|| format!("unknown-{index}"), |identity| identity.uuid),
-        name: fixed.name.unwrap_or_else(|| "unknown GPU".into()),
-        numa_nodes: fixed.numa_nodes,
-        cpus: fixed.cpus,
-        links: fixed.links,
-        ..Gpu::default()
-    }
+/// There is no more to learn of a GPU that will not be granted.
+fn note_fault(gpu: &mut Gpu, fault: Fault) {
+    (gpu.fault, gpu.fault_kind) = (Some(fault.reason), fault.kind);
+    (gpu.unreachable, gpu.detail) = (fault.unreachable, Detail::Display);
 }
 
 /// Health comes last, so that an unhealthy GPU still shows who is using it.
-fn add_live_facts(
-    driver: &Driver,
-    found: &Found,
-    detail: Detail,
-    gpu: &mut Gpu,
-) -> Result<(), Trouble> {
-    let device = &found.device;
-    if found.identity.mig {
-        // Set first, so that no failure below leaves the GPU looking usable whole.
-        gpu.mig = Some(Vec::new());
-        gpu.mig = Some(mig::instances(driver, device)?);
+fn read_live_facts(found: &mut Found, query: &Query, gpu: &mut Gpu) -> Result<(), Fault> {
+    let least = if found.identity.mig {
+        Detail::Health
     } else {
-        gpu.processes = processes(driver, device)?;
-        if detail == Detail::Display {
-            gpu.utilization = device.utilization_rates().ok().map(|rates| rates.gpu);
+        gpu.detail
+    };
+    let (known, wanted) = (gpu.detail, query.of(&gpu.uuid).max(least));
+    let is_due = |level| known < level && level <= wanted;
+    gpu.detail = known.max(wanted);
+    if found.identity.mig {
+        read_instances(found, query, gpu)?;
+    }
+    let device = &found.device;
+    if is_due(Detail::Health) || is_due(Detail::Usage) {
+        usage::read_memory(device, wanted, gpu)?;
+    }
+    let exclusive = is_due(Detail::Health).then(|| health::is_exclusive(device));
+    gpu.exclusive |= matches!(exclusive, Some(Ok(true)));
+    // Only its processes show whether an exclusive GPU is shared through MPS.
+    let needs_processes = is_due(Detail::Usage) || (gpu.exclusive && is_due(Detail::Health));
+    if needs_processes && !found.identity.mig {
+        gpu.detail = gpu.detail.max(Detail::Usage);
+        gpu.processes = usage::processes(device, gpu.system_memory)?;
+        usage::infer_reserve(gpu);
+    }
+    if is_due(Detail::Display) && !found.identity.mig {
+        gpu.utilization = device.utilization().ok();
+    }
+    match exclusive {
+        Some(mode) => mode.and_then(|_| health::check(device)),
+        None => Ok(()),
+    }
+}
+
+fn read_instances(found: &mut Found, query: &Query, gpu: &mut Gpu) -> Result<(), Fault> {
+    if gpu.mig.is_none() {
+        // Set first, so that no failure leaves the GPU looking usable whole.
+        gpu.mig = Some(Vec::new());
+        let (handles, instances) = mig::instances(&found.device)?.into_iter().unzip();
+        (found.instances, gpu.mig) = (handles, Some(instances));
+    }
+    let instances = gpu.mig.as_deref_mut().unwrap_or_default();
+    let asked = instances
+        .iter()
+        .filter(|it| query.of(&it.uuid) >= Detail::Usage);
+    let asked: Vec<_> = asked.cloned().collect();
+    for (device, instance) in found.instances.iter().zip(instances) {
+        let is_asked = asked.iter().any(|other| instance.shares_memory_with(other));
+        if is_asked && instance.detail < Detail::Usage {
+            mig::read_usage(device, instance)?;
         }
     }
-    (gpu.memory_total, gpu.memory_used) = memory(device)?;
-    let mode = failure::optional(device.compute_mode())?;
-    gpu.exclusive = matches!(
-        mode,
-        Some(ComputeMode::ExclusiveProcess | ComputeMode::ExclusiveThread)
-    );
-    health::check(device, mode)
-}
-
-/// Total and used bytes, where the device has such figures.
-fn memory(device: &Device) -> Result<(Option<u64>, Option<u64>), Trouble> {
-    let figures = match device.memory_info() {
-        Ok(memory) => Ok((memory.total, memory.used)),
-        Err(error) if failure::is_unsupported(&error) => raw::memory_v1(device),
-        Err(error) => Err(error),
-    };
-    let figures = match figures {
-        // Every working GPU answers this question, if only to say that it has no figure.
-        Err(error @ NvmlError::Unknown) => return Err(Trouble::of_missing_gpu(&error)),
-        other => failure::optional(other)?,
-    };
-    let is_real = |&(total, _): &(u64, u64)| total != 0 && total != raw::NOT_AVAILABLE;
-    Ok(figures.filter(is_real).unzip())
-}
-
-/// A process that both computes and draws is listed once, as computing.
-fn processes(driver: &Driver, device: &Device) -> Result<Vec<GpuProcess>, Trouble> {
-    let list = |kind| {
-        failure::optional(raw::processes(device, &driver.version, kind))
-            .map(Option::unwrap_or_default)
-    };
-    let mut all = list(ProcessKind::Compute)?;
-    let mut drawing = list(ProcessKind::Graphics)?;
-    drawing.retain(|process| all.iter().all(|computing| computing.pid != process.pid));
-    all.append(&mut drawing);
-    Ok(all)
+    Ok(())
 }

@@ -1,25 +1,28 @@
-//! The calls that nvml-wrapper lacks, gets wrong, or makes only in their newest version.
+//! NVML's calls on a device, each in the newest version that the driver has.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_uint, c_ulong};
+use std::sync::Arc;
 
-use nvml_wrapper::Device;
-use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
 use nvml_wrapper_sys::bindings as sys;
 
-use crate::inventory::{GpuProcess, ProcessKind};
-
-type Answer<T> = Result<T, NvmlError>;
+use super::driver::{Driver, call, text};
+use super::failure::{Answer, Code};
+use super::records::{self, ProcessRecord};
 
 /// `NVML_VALUE_NOT_AVAILABLE` in a 64-bit figure.
 pub(super) const NOT_AVAILABLE: u64 = u64::MAX;
 
-/// Calls a function on a device, through its field: the method of the same name panics if the
-/// symbol is missing. The caller vouches for the arguments.
-macro_rules! call {
+/// A GPU or a MIG instance.
+#[derive(Clone)]
+pub(super) struct Device {
+    pub driver: Arc<Driver>,
+    handle: sys::nvmlDevice_t,
+}
+
+macro_rules! call_on {
     ($device:expr, $function:ident $(, $argument:expr)*) => {
-        nvml_sym($device.nvml().lib().$function.as_ref())
-            .and_then(|function| nvml_try(function($device.handle() $(, $argument)*)))
+        call!($device.driver.library, $function, $device.handle $(, $argument)*)
     };
 }
 
@@ -30,85 +33,256 @@ macro_rules! query {
         // the type that the function's signature names.
         unsafe {
             let mut output = std::mem::zeroed();
-            call!($device, $function $(, $argument)*, &raw mut output).map(|()| output)
+            call_on!($device, $function $(, $argument)*, &raw mut output).map(|()| output)
         }
     };
 }
 
-/// Total and used bytes. Unlike version 2, this counts the driver's reserve as used.
-pub(super) fn memory_v1(device: &Device) -> Answer<(u64, u64)> {
-    let memory: sys::nvmlMemory_t = query!(device, nvmlDeviceGetMemoryInfo)?;
-    Ok((memory.total, memory.used))
+/// In bytes.
+pub(super) struct Memory {
+    pub total: u64,
+    pub used: u64,
+    /// None if the driver counts its reserve as used.
+    pub reserved: Option<u64>,
 }
 
-pub(super) fn is_in_mig_mode(device: &Device) -> Answer<bool> {
-    let mut current = 0;
-    let _pending: c_uint = query!(device, nvmlDeviceGetMigMode, &raw mut current)?;
-    Ok(current == sys::NVML_DEVICE_MIG_ENABLE)
+#[derive(Clone, Copy)]
+pub(super) enum ProcessList {
+    Compute,
+    Graphics,
+    MpsClients,
 }
 
-pub(super) fn mig_device<'nvml>(parent: &Device<'nvml>, slot: u32) -> Answer<Device<'nvml>> {
-    let handle = query!(parent, nvmlDeviceGetMigDeviceHandleByIndex, slot)?;
-    // SAFETY: the same NVML has just returned this handle.
-    Ok(unsafe { Device::new(handle, parent.nvml()) })
+impl Device {
+    /// # Safety
+    /// The handle must come from that session.
+    pub unsafe fn new(driver: Arc<Driver>, handle: sys::nvmlDevice_t) -> Self {
+        Self { driver, handle }
+    }
+
+    pub fn uuid(&self) -> Answer<String> {
+        // SAFETY: `text` passes a buffer and its length.
+        text(|buffer, length| unsafe { call_on!(self, nvmlDeviceGetUUID, buffer, length) })
+    }
+
+    pub fn name(&self) -> Answer<String> {
+        // SAFETY: `text` passes a buffer and its length.
+        text(|buffer, length| unsafe { call_on!(self, nvmlDeviceGetName, buffer, length) })
+    }
+
+    pub fn memory(&self) -> Answer<Memory> {
+        let mut newer = sys::nvmlMemory_v2_t {
+            version: version_2_of::<sys::nvmlMemory_v2_t>(),
+            total: 0,
+            reserved: 0,
+            free: 0,
+            used: 0,
+        };
+        // SAFETY: the output has the type that the signature names.
+        let answer = unsafe { call_on!(self, nvmlDeviceGetMemoryInfo_v2, &raw mut newer) };
+        let (total, used, reserved) = match answer {
+            Err(code) if code.is_unsupported() => {
+                let older: sys::nvmlMemory_t = query!(self, nvmlDeviceGetMemoryInfo)?;
+                (older.total, older.used, None)
+            }
+            answer => answer.map(|()| (newer.total, newer.used, Some(newer.reserved)))?,
+        };
+        Ok(Memory {
+            total,
+            used,
+            reserved,
+        })
+    }
+
+    /// Whether Linux manages the GPU's memory, as on GH200.
+    pub fn is_numa_node(&self) -> bool {
+        let node: Answer<c_uint> = query!(self, nvmlDeviceGetNumaNodeId);
+        node.is_ok()
+    }
+
+    /// Whether Windows manages the GPU's memory, as under WSL2.
+    pub fn is_wddm(&self) -> bool {
+        let mut current = c_uint::MAX;
+        let pending: Answer<c_uint> = or_older(
+            query!(self, nvmlDeviceGetDriverModel_v2, &raw mut current),
+            || query!(self, nvmlDeviceGetDriverModel, &raw mut current),
+        );
+        pending.is_ok() && current == sys::nvmlDriverModel_enum_NVML_DRIVER_WDDM
+    }
+
+    /// An `nvmlComputeMode_t`.
+    pub fn compute_mode(&self) -> Answer<u32> {
+        query!(self, nvmlDeviceGetComputeMode)
+    }
+
+    /// Percent.
+    pub fn utilization(&self) -> Answer<u32> {
+        let rates: sys::nvmlUtilization_t = query!(self, nvmlDeviceGetUtilizationRates)?;
+        Ok(rates.gpu)
+    }
+
+    pub fn row_remap_has_failed(&self) -> Answer<bool> {
+        let mut others: [c_uint; 3] = [0; 3];
+        let [corrected, uncorrected, pending] = others.each_mut().map(std::ptr::from_mut);
+        let failed: c_uint = query!(
+            self,
+            nvmlDeviceGetRemappedRows,
+            corrected,
+            uncorrected,
+            pending
+        )?;
+        Ok(failed != 0)
+    }
+
+    /// The state of the GPU's registration with the NVLink fabric, and its result once complete.
+    pub fn fabric(&self) -> Answer<(u32, Answer<()>)> {
+        // SAFETY: zeros are valid for this struct of integers. NVML writes only as much as the
+        // version says, and version 2 is the start of the one that the signature names.
+        let newer = unsafe {
+            let mut info: sys::nvmlGpuFabricInfoV_t = std::mem::zeroed();
+            info.version = version_2_of::<sys::nvmlGpuFabricInfo_v2_t>();
+            call_on!(self, nvmlDeviceGetGpuFabricInfoV, &raw mut info).map(|()| info)
+        };
+        let (state, status) = or_older(newer.map(|info| (info.state, info.status)), || {
+            let info: sys::nvmlGpuFabricInfo_t = query!(self, nvmlDeviceGetGpuFabricInfo)?;
+            Ok((info.state, info.status))
+        })?;
+        Ok((state.into(), Code::check(status)))
+    }
+
+    pub fn is_in_mig_mode(&self) -> Answer<bool> {
+        let mut current = 0;
+        let _pending: c_uint = query!(self, nvmlDeviceGetMigMode, &raw mut current)?;
+        Ok(current == sys::NVML_DEVICE_MIG_ENABLE)
+    }
+
+    pub fn mig_slots(&self) -> Answer<u32> {
+        query!(self, nvmlDeviceGetMaxMigDeviceCount)
+    }
+
+    pub fn mig_device(&self, slot: u32) -> Answer<Self> {
+        let handle = query!(self, nvmlDeviceGetMigDeviceHandleByIndex, slot)?;
+        let driver = Arc::clone(&self.driver);
+        Ok(Self { driver, handle })
+    }
+
+    pub fn gpu_instance_id(&self) -> Answer<u32> {
+        query!(self, nvmlDeviceGetGpuInstanceId)
+    }
+
+    pub fn compute_instance_id(&self) -> Answer<u32> {
+        query!(self, nvmlDeviceGetComputeInstanceId)
+    }
+
+    pub fn attributes(&self) -> Answer<sys::nvmlDeviceAttributes_t> {
+        query!(self, nvmlDeviceGetAttributes_v2)
+    }
+
+    pub fn link_is_active(&self, link: u32) -> Answer<bool> {
+        let state: c_uint = query!(self, nvmlDeviceGetNvLinkState, link)?;
+        Ok(state == sys::nvmlEnableState_enum_NVML_FEATURE_ENABLED)
+    }
+
+    pub fn link_ends_at_switch(&self, link: u32) -> Answer<bool> {
+        let kind: c_uint = query!(self, nvmlDeviceGetNvLinkRemoteDeviceType, link)?;
+        Ok(kind == sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_SWITCH)
+    }
+
+    pub fn bus_id(&self) -> Answer<String> {
+        query!(self, nvmlDeviceGetPciInfo_v3).map(bus_id_in)
+    }
+
+    pub fn remote_bus_id(&self, link: u32) -> Answer<String> {
+        query!(self, nvmlDeviceGetNvLinkRemotePciInfo_v2, link).map(bus_id_in)
+    }
+
+    /// An `nvmlGpuTopologyLevel_t`.
+    pub fn common_ancestor(&self, other: &Self) -> Answer<u32> {
+        query!(self, nvmlDeviceGetTopologyCommonAncestor, other.handle)
+    }
+
+    pub fn numa_nodes(&self) -> Answer<Vec<u32>> {
+        let scope = sys::NVML_AFFINITY_SCOPE_NODE;
+        // SAFETY: `set_bits` passes a buffer and its length in words.
+        set_bits(1024, |length, words| unsafe {
+            call_on!(self, nvmlDeviceGetMemoryAffinity, length, words, scope)
+        })
+    }
+
+    pub fn cpus(&self) -> Answer<Vec<u32>> {
+        // SAFETY: `set_bits` passes a buffer and its length in words.
+        set_bits(8192, |length, words| unsafe {
+            call_on!(self, nvmlDeviceGetCpuAffinity, length, words)
+        })
+    }
+
+    /// Several small counts or flags in one call. Each may be missing by itself.
+    pub fn fields<const N: usize>(&self, ids: [u32; N]) -> Answer<[Option<u32>; N]> {
+        let mut fields = ids.map(|id| sys::nvmlFieldValue_t {
+            fieldId: id,
+            nvmlReturn: sys::nvmlReturn_enum_NVML_ERROR_NOT_SUPPORTED,
+            // SAFETY: zeros are valid for this struct of integers.
+            ..unsafe { std::mem::zeroed() }
+        });
+        let first = fields.as_mut_ptr();
+        // SAFETY: the array has N entries.
+        unsafe { call_on!(self, nvmlDeviceGetFieldValues, N as i32, first) }?;
+        Ok(fields.map(|field| {
+            Code::check(field.nvmlReturn).ok()?;
+            // SAFETY: every byte of the union is initialised. On the little-endian hosts that NVML
+            // runs on, a small integer of any width reads the same through this member.
+            Some(unsafe { field.value.uiVal })
+        }))
+    }
+
+    pub fn processes(&self, list: ProcessList) -> Answer<Vec<ProcessRecord>> {
+        macro_rules! newest_of {
+            ($function:ident) => {
+                // SAFETY: `records::read` passes an aligned buffer with room for `count` records.
+                records::read(|count, buffer| unsafe {
+                    call_on!(self, $function, count, buffer.cast())
+                })
+            };
+            ($function:ident, $($older:ident),+) => {
+                or_older(newest_of!($function), || newest_of!($($older),+))
+            };
+        }
+        match list {
+            ProcessList::Compute => newest_of!(
+                nvmlDeviceGetComputeRunningProcesses_v3,
+                nvmlDeviceGetComputeRunningProcesses_v2,
+                nvmlDeviceGetComputeRunningProcesses
+            ),
+            ProcessList::Graphics => newest_of!(
+                nvmlDeviceGetGraphicsRunningProcesses_v3,
+                nvmlDeviceGetGraphicsRunningProcesses_v2,
+                nvmlDeviceGetGraphicsRunningProcesses
+            ),
+            ProcessList::MpsClients => newest_of!(
+                nvmlDeviceGetMPSComputeRunningProcesses_v3,
+                nvmlDeviceGetMPSComputeRunningProcesses_v2,
+                nvmlDeviceGetMPSComputeRunningProcesses
+            ),
+        }
+    }
 }
 
-pub(super) fn gpu_instance_id(device: &Device) -> Answer<u32> {
-    query!(device, nvmlDeviceGetGpuInstanceId)
+/// `NVML_STRUCT_VERSION(T, 2)`.
+fn version_2_of<T>() -> u32 {
+    size_of::<T>() as u32 | 2 << 24
 }
 
-pub(super) fn compute_instance_id(device: &Device) -> Answer<u32> {
-    query!(device, nvmlDeviceGetComputeInstanceId)
+fn or_older<T>(answer: Answer<T>, older: impl FnOnce() -> Answer<T>) -> Answer<T> {
+    match answer {
+        Err(Code::FUNCTION_NOT_FOUND | Code::ARGUMENT_VERSION_MISMATCH) => older(),
+        other => other,
+    }
 }
 
-pub(super) fn attributes(device: &Device) -> Answer<sys::nvmlDeviceAttributes_t> {
-    query!(device, nvmlDeviceGetAttributes_v2)
-}
-
-pub(super) fn link_is_active(device: &Device, link: u32) -> Answer<bool> {
-    let state: c_uint = query!(device, nvmlDeviceGetNvLinkState, link)?;
-    Ok(state == sys::nvmlEnableState_enum_NVML_FEATURE_ENABLED)
-}
-
-pub(super) fn link_ends_at_switch(device: &Device, link: u32) -> Answer<bool> {
-    let kind: c_uint = query!(device, nvmlDeviceGetNvLinkRemoteDeviceType, link)?;
-    Ok(kind == sys::nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_SWITCH)
-}
-
-pub(super) fn bus_id(device: &Device) -> Answer<String> {
-    query!(device, nvmlDeviceGetPciInfo_v3).map(bus_id_in)
-}
-
-pub(super) fn remote_bus_id(device: &Device, link: u32) -> Answer<String> {
-    query!(device, nvmlDeviceGetNvLinkRemotePciInfo_v2, link).map(bus_id_in)
-}
-
-/// Without the domain's leading zeros, of which there may be four or eight, and in one case.
 fn bus_id_in(pci: sys::nvmlPciInfo_t) -> String {
     let bytes = pci.busId.map(|letter| letter.to_ne_bytes()[0]);
     let text = CStr::from_bytes_until_nul(&bytes).unwrap_or_default();
-    let text = text.to_string_lossy();
-    text.trim_start_matches('0').to_ascii_lowercase()
-}
-
-/// An `nvmlGpuTopologyLevel_t`.
-pub(super) fn common_ancestor(device: &Device, other: &Device) -> Answer<u32> {
-    query!(device, nvmlDeviceGetTopologyCommonAncestor, other.handle())
-}
-
-pub(super) fn numa_nodes(device: &Device) -> Answer<Vec<u32>> {
-    let scope = sys::NVML_AFFINITY_SCOPE_NODE;
-    // SAFETY: `set_bits` passes a buffer and its length in words.
-    set_bits(1024, |length, words| unsafe {
-        call!(device, nvmlDeviceGetMemoryAffinity, length, words, scope)
-    })
-}
-
-pub(super) fn cpus(device: &Device) -> Answer<Vec<u32>> {
-    // SAFETY: `set_bits` passes a buffer and its length in words.
-    set_bits(8192, |length, words| unsafe {
-        call!(device, nvmlDeviceGetCpuAffinity, length, words)
-    })
+    text.to_string_lossy().into_owned()
 }
 
 /// Has `fill` write a mask of `limit` bits, the most that Linux allows, and lists those set.
@@ -119,110 +293,4 @@ fn set_bits(limit: u32, fill: impl FnOnce(c_uint, *mut c_ulong) -> Answer<()>) -
     let is_set =
         |bit: &u32| words[(bit / c_ulong::BITS) as usize] >> (bit % c_ulong::BITS) & 1 == 1;
     Ok((0..limit).filter(is_set).collect())
-}
-
-/// Several small counts or flags in one call. Each may be missing by itself.
-pub(super) fn fields<const N: usize>(device: &Device, ids: [u32; N]) -> Answer<[Option<u32>; N]> {
-    let mut fields = ids.map(|id| sys::nvmlFieldValue_t {
-        fieldId: id,
-        nvmlReturn: sys::nvmlReturn_enum_NVML_ERROR_NOT_SUPPORTED,
-        // SAFETY: zeros are valid for this struct of integers.
-        ..unsafe { std::mem::zeroed() }
-    });
-    let first = fields.as_mut_ptr();
-    // SAFETY: the array has N entries.
-    unsafe { call!(device, nvmlDeviceGetFieldValues, N as i32, first) }?;
-    Ok(fields.map(|field| {
-        nvml_try(field.nvmlReturn).ok()?;
-        // SAFETY: every byte of the union is initialised. On the little-endian hosts that NVML
-        // runs on, a small integer of any width reads the same through this member.
-        Some(unsafe { field.value.uiVal })
-    }))
-}
-
-/// A process record is an array of 64-bit words that starts with the pid and the bytes used.
-/// This is room for twice the widest record known, so that a driver that surprises us with
-/// another cannot write past the buffer.
-const ROOM_PER_PROCESS: usize = 8;
-
-/// The processes of one kind, by the newest call that the driver has.
-pub(super) fn processes(
-    device: &Device,
-    driver_version: &str,
-    kind: ProcessKind,
-) -> Answer<Vec<GpuProcess>> {
-    macro_rules! list {
-        ($function:ident, $words:expr) => {
-            // SAFETY: `process_list` passes an aligned buffer with room for `count` records.
-            process_list(kind, $words, |count, buffer| unsafe {
-                call!(device, $function, count, buffer.cast())
-            })
-        };
-    }
-    macro_rules! newest_of {
-        ($v3:ident, $v2:ident, $v1:ident) => {
-            or_older(list!($v3, v3_record_words(driver_version)), || {
-                or_older(list!($v2, 3), || list!($v1, 2))
-            })
-        };
-    }
-    match kind {
-        ProcessKind::Compute => newest_of!(
-            nvmlDeviceGetComputeRunningProcesses_v3,
-            nvmlDeviceGetComputeRunningProcesses_v2,
-            nvmlDeviceGetComputeRunningProcesses
-        ),
-        ProcessKind::Graphics => newest_of!(
-            nvmlDeviceGetGraphicsRunningProcesses_v3,
-            nvmlDeviceGetGraphicsRunningProcesses_v2,
-            nvmlDeviceGetGraphicsRunningProcesses
-        ),
-    }
-}
-
-fn or_older<T>(answer: Answer<T>, older: impl FnOnce() -> Answer<T>) -> Answer<T> {
-    match answer {
-        Err(NvmlError::FailedToLoadSymbol(_) | NvmlError::FunctionNotFound) => older(),
-        other => other,
-    }
-}
-
-/// Drivers 535.43 to 535.86 added a field to the record without renaming the call.
-fn v3_record_words(driver_version: &str) -> usize {
-    let mut numbers = driver_version.split('.').map(str::parse::<u32>);
-    match (numbers.next(), numbers.next()) {
-        (Some(Ok(535)), Some(Ok(43..=86))) => 4,
-        _ => 3,
-    }
-}
-
-fn process_list(
-    kind: ProcessKind,
-    record_words: usize,
-    fill: impl Fn(*mut c_uint, *mut u64) -> Answer<()>,
-) -> Answer<Vec<GpuProcess>> {
-    const MOST_PROCESSES: c_uint = 1 << 16;
-    let mut capacity: c_uint = 64;
-    loop {
-        let mut buffer = vec![0_u64; capacity as usize * ROOM_PER_PROCESS];
-        let mut count = capacity;
-        match fill(&raw mut count, buffer.as_mut_ptr()) {
-            // Doubled, as more processes may start before the next call.
-            Err(NvmlError::InsufficientSize(_)) if capacity < MOST_PROCESSES => {
-                capacity = count.max(capacity).saturating_mul(2).min(MOST_PROCESSES);
-            }
-            Err(error) => return Err(error),
-            Ok(()) => {
-                let records = buffer.chunks_exact(record_words);
-                let records = records.take(count.min(capacity) as usize);
-                let process = |record: &[u64]| GpuProcess {
-                    // The upper half is padding.
-                    pid: record[0] as u32,
-                    kind,
-                    memory: Some(record[1]).filter(|&bytes| bytes != NOT_AVAILABLE),
-                };
-                return Ok(records.map(process).collect());
-            }
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::config::Config;
-use crate::inventory::{Detail, FixedFactsCache, Inventory, Machine};
+use crate::inventory::{Inventory, Machine};
 use crate::ledger::{Account, Drain, Entry, LeaseId, Ledger, Now, Process, Slot};
 use crate::policy::{self, Applicant, Plan, Sight, Vitals};
 use crate::report::Report;
@@ -21,25 +21,13 @@ pub struct World {
     requests: Vec<(LeaseId, Request)>,
 }
 
-struct NoCache;
-
-impl FixedFactsCache for NoCache {
-    fn load(&self) -> Option<Vec<u8>> {
-        None
-    }
-
-    fn save(&self, _: &[u8]) {}
-}
-
 impl World {
     pub fn new(machine: &str, config: &str) -> Self {
-        let machine = Inventory::simulate(machine)
-            .unwrap()
-            .read(&NoCache, Detail::Granting);
+        let machine = Inventory::simulate(machine).unwrap().simulated_machine();
         Self {
             ledger: Ledger::default(),
             config: Config::parse(config, "config.toml").unwrap(),
-            machine: Machine::clone(&machine.unwrap()),
+            machine: Machine::clone(&machine.unwrap().unwrap()),
             now: Now {
                 millis: 1_000_000,
                 unix_micros: 0,
@@ -133,9 +121,9 @@ impl World {
     }
 
     fn call(&mut self, id: LeaseId) {
-        let request = self.request(id);
+        let (request, now) = (self.request(id), self.now);
         self.apply(&request, |ledger, applicant| {
-            policy::refresh(ledger, applicant, id)
+            policy::refresh(ledger, applicant, id, now)
         })
         .unwrap();
         policy::answer(&mut self.ledger, id, self.now);

@@ -55,7 +55,7 @@ pub(super) fn config(pool: &Shared, machine: &Machine, check: &mut Check<'_>) {
         !devices.is_empty()
             && !devices
                 .iter()
-                .any(|device| selector.matches_uuid(device.uuid()))
+                .any(|device| selector.matches(device.uuid(), device.bus_id()))
     };
     for stale in config.exclude.iter().filter(is_stale) {
         check.warning(

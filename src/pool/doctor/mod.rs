@@ -4,11 +4,15 @@ mod contents;
 mod directory;
 mod rivals;
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::{Options, Shared};
 use crate::environment::Environment;
-use crate::inventory::{Detail, FixedFactsCache, Inventory, Machine};
+use crate::inventory::{
+    Detail, Driver, FixedFactsCache, Inventory, LinkCheck, Machine, Query, Reader,
+};
 use crate::text::counted;
 use crate::{Error, printable};
 
@@ -157,7 +161,12 @@ impl FixedFactsCache for NoCache {
 
 /// Gives an empty machine if the driver fails.
 fn driver(inventory: &Inventory, check: &mut Check<'_>) -> Machine {
-    let machine = match inventory.read(&NoCache, Detail::Granting) {
+    let from_nvml = || {
+        let mut reader = Reader::new(Driver::open()?, &NoCache, LinkCheck::None)?;
+        reader.read(&Query::all(Detail::Health));
+        Ok(Arc::new(reader.machine()))
+    };
+    let machine = match inventory.simulated_machine().unwrap_or_else(from_nvml) {
         Ok(machine) => Machine::clone(&machine),
         Err(error) => {
             check.failed(

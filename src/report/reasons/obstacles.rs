@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{some_of, unmanaged_use};
+use super::some_of;
 use crate::config::Config;
 use crate::ledger::{Booking, Entry, Kind, LeaseId, PORTS, Slot, Ticket};
 use crate::policy::{Limit, Outlook, Part, Room, Usage};
@@ -20,6 +20,8 @@ pub(super) enum Obstacle<'a> {
     Unmanaged(Slot),
     /// With the drain's reason.
     Drained(Option<&'a str>),
+    /// With the fault's reason.
+    Unhealthy(&'a str),
     Listeners,
 }
 
@@ -38,7 +40,7 @@ impl<'a> Report<'a> {
     pub(super) fn shortage(
         &self,
         entry: &Entry,
-        ticket: &Ticket,
+        ticket: &'a Ticket,
         config: &Config,
     ) -> (String, Vec<String>) {
         let size = entry.size_in_words();
@@ -72,6 +74,7 @@ impl<'a> Report<'a> {
                         .partition(|&&slot| room.shelf.is_free(slot, part));
                     shortages.push(format!("{} free", free.len()));
                     found.extend(self.on_devices(&blocked, &room, part, rivals));
+                    found.extend(self.faults(ticket));
                     continue;
                 }
             };
@@ -131,9 +134,10 @@ impl<'a> Report<'a> {
         let booked = rivals.filter_map(|rival| {
             let has = |slot: &Slot| {
                 let devices = rival.bookings.iter().flat_map(|booking| &booking.devices);
-                devices
-                    .copied()
-                    .any(|booked| self.ledger.overlap(booked, *slot))
+                devices.copied().any(|booked| {
+                    self.ledger.overlap(booked, *slot)
+                        || self.ledger.siblings(booked).any(|other| other == *slot)
+                })
             };
             let slots: Vec<Slot> = blocked.iter().copied().filter(has).collect();
             (!slots.is_empty()).then(|| (self.device_list(&slots), rival.obstacle))
@@ -176,6 +180,17 @@ impl<'a> Report<'a> {
             .collect()
     }
 
+    /// One obstacle for each run of devices with the same fault.
+    pub(super) fn faults(&self, ticket: &'a Ticket) -> Found<'a> {
+        let faults = ticket.outage.iter().map(|outage| &outage.faults);
+        let runs = faults.flat_map(|faults| faults.chunk_by(|a, b| a.1 == b.1));
+        let obstacle = |run: &'a [(Slot, String)]| {
+            let slots: Vec<Slot> = run.iter().map(|&(slot, _)| slot).collect();
+            (self.device_list(&slots), Obstacle::Unhealthy(&run[0].1))
+        };
+        runs.map(obstacle).collect()
+    }
+
     /// The obstacles in one phrase, and then a line for each.
     pub(super) fn waiting_for(&self, found: Found<'_>) -> (String, Vec<String>) {
         let names = found
@@ -201,6 +216,7 @@ impl<'a> Report<'a> {
             Obstacle::Drained(Some(reason)) => {
                 format!("the drain of {what} ({})", printable(reason))
             }
+            Obstacle::Unhealthy(why) => format!("the recovery of {what} ({})", printable(why)),
             Obstacle::Listeners => "listeners without a lease".to_owned(),
         }
     }
@@ -225,11 +241,16 @@ impl<'a> Report<'a> {
             ),
             Obstacle::Drained(None) => "drained".to_owned(),
             Obstacle::Drained(Some(reason)) => format!("drained: {}", printable(reason)),
+            Obstacle::Unhealthy(why) => format!("unhealthy: {}", printable(why)),
             Obstacle::Listeners => "something listens on them without a lease".to_owned(),
             Obstacle::Unmanaged(slot) => {
                 let usage = self.seen(slot).zip(self.config.ok());
-                let usage = usage.map(|(device, config)| Usage::of(device, None, config));
-                format!("unmanaged: {}", unmanaged_use(&usage.unwrap_or_default()))
+                let usage =
+                    usage.map(|(device, config)| Usage::of(device, self.ledger, None, config));
+                format!(
+                    "unmanaged: {}",
+                    self.unmanaged_use(&usage.unwrap_or_default())
+                )
             }
         }
     }

@@ -59,15 +59,23 @@ pub fn read(path: &Path) -> Result<Vec<Row>> {
         let file = File::open(path).map(|file| Box::new(file) as _);
         (path.to_string_lossy(), file)
     };
-    let source = source.map_err(|cause| Failure::usage(format!("cannot read {name}: {cause}")))?;
-    let page: Page =
-        serde_json::from_reader(io::BufReader::new(source.take(MOST_BYTES))).map_err(|cause| {
-            Failure::usage(format!(
-                "{name} is not a Spark Master's /json/ page: {}\n\
+    let unreadable = |cause| Failure::usage(format!("cannot read {name}: {cause}"));
+    let source = source.map_err(unreadable)?;
+    let mut content = Vec::new();
+    source
+        .take(MOST_BYTES)
+        .read_to_end(&mut content)
+        .map_err(unreadable)?;
+    let content = content
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(&content);
+    let page: Page = serde_json::from_slice(content).map_err(|cause| {
+        Failure::usage(format!(
+            "{name} is not a Spark Master's /json/ page: {}\n\
                  Fetch it as in: curl -fsS http://MASTER:8080/json/ | gpudibs spark check -",
-                printable(&cause.to_string())
-            ))
-        })?;
+            printable(&cause.to_string())
+        ))
+    })?;
     match page.status.filter(|status| status != "ALIVE") {
         Some(status) => Err(Failure::other(format!(
             "that Master is {}, so its list of Workers is incomplete; ask the one that is ALIVE",

@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use super::properties;
 use crate::failure::{Context, Failure, Result};
+use crate::output::warn;
 use crate::spark::note::WebUi;
 
 const WORKER_CLASS: &str = "org.apache.spark.deploy.worker.Worker";
@@ -77,7 +78,16 @@ impl Launch {
             return Ok(Vec::new());
         };
         match fs::read(self.directory.join(&path)) {
-            Ok(content) => Ok(properties::parse(&String::from_utf8_lossy(&content))),
+            Ok(content) => {
+                if let Some(loss) = properties::lost_to_byte_order_mark(&content) {
+                    let path = gpudibs::printable(&path.to_string_lossy()).into_owned();
+                    warn(&[format!(
+                        "{path} starts with a byte-order mark, so Spark ignores {loss}; save it as \
+                         UTF-8 without one"
+                    )]);
+                }
+                Ok(properties::parse(&String::from_utf8_lossy(&content)))
+            }
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             Err(cause) => Err(cause).cannot(&format!("read {}", path.display())),
         }

@@ -11,11 +11,15 @@ use super::jvm::Jvm;
 use super::launch::{Conf, Launch};
 use crate::failure::{Failure, Result};
 use crate::given::Given;
-use crate::output::say;
+use crate::output::{say, warn};
 use crate::spark::{GPU, note};
 
 const PREFIX: &str = "spark.gpudibs.";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+const MASKED_WORKER: &str = "this Worker has CUDA_VISIBLE_DEVICES set, so the tasks of \
+    TorchDistributor would ignore their addresses and all take its first GPU; start it without \
+    the mask, and limit it with spark.gpudibs.devices";
 
 pub struct Order {
     pub options: Options,
@@ -72,6 +76,10 @@ impl Order {
             timeout: DEFAULT_TIMEOUT,
             quiet: matches.get_flag("quiet"),
         };
+        if is_worker && launch.env.contains_key("CUDA_VISIBLE_DEVICES") && !order.quiet {
+            warn(&[MASKED_WORKER.to_owned()]);
+        }
+        order.options.set("keep-driver", "false")?;
         order.options.set("owner", &jvm.pid().to_string())?;
         // As a command, so that nobody releases the lease by mistake while Spark offers its GPUs.
         let command = format!("spark-{}", component(is_worker));

@@ -22,6 +22,19 @@ pub fn parse(text: &str) -> Vec<(String, String)> {
     pairs
 }
 
+/// Spark takes the mark for part of the first key, and reads every file as UTF-8.
+pub fn lost_to_byte_order_mark(content: &[u8]) -> Option<String> {
+    if content.starts_with(b"\xff\xfe") || content.starts_with(b"\xfe\xff") {
+        return Some("all of it".to_owned());
+    }
+    let text = String::from_utf8_lossy(content.strip_prefix("\u{feff}".as_bytes())?);
+    let (key, _) = parse(text.lines().next()?).pop()?;
+    Some(format!(
+        "its first line, which sets {}",
+        gpudibs::printable(&key)
+    ))
+}
+
 fn unescape(text: &str) -> String {
     let mut plain = String::new();
     let mut rest = text.chars();

@@ -41,6 +41,14 @@ public final class PoolOptions {
     return set("command", name);
   }
 
+  /**
+   * Whether NVML stays open until the pool is closed, as it does by default. That spares each
+   * request its start, but keeps an admin from resetting a GPU.
+   */
+  public PoolOptions keepDriver(boolean keep) {
+    return set("keep-driver", Boolean.toString(keep));
+  }
+
   /** Sets any option by its name in the C header. */
   public PoolOptions set(String key, String value) {
     return new PoolOptions(settings.text(key, value));

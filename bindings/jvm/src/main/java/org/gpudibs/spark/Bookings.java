@@ -114,6 +114,13 @@ final class Bookings {
         isStandalone
             ? launch.workerLabel(needs.conf)
             : isWorker ? "spark local-cluster worker" : "spark driver";
+    if (isStandalone && System.getenv("CUDA_VISIBLE_DEVICES") != null) {
+      LOG.log(
+          Level.WARNING,
+          "gpudibs: this Worker has CUDA_VISIBLE_DEVICES set, so the tasks of TorchDistributor would"
+              + " ignore their addresses and all take its first GPU; start it without the mask, and"
+              + " limit it with spark.gpudibs.devices");
+    }
     Optional<String> given = Optional.ofNullable(needs.settings.get("name"));
     Optional<String> stem =
         isStandalone ? given.or(() -> Optional.of(launch.workerName(needs.conf))) : given;

@@ -61,7 +61,8 @@ final class Needs {
 
   PoolOptions poolOptions() {
     // As a command, so that nobody releases the lease by mistake while Spark offers its GPUs.
-    PoolOptions options = PoolOptions.defaults().command(component.replace('.', '-'));
+    PoolOptions options =
+        PoolOptions.defaults().command(component.replace('.', '-')).keepDriver(false);
     for (String key : POOL_OPTIONS) {
       options = settings.containsKey(key) ? options.set(key, settings.get(key)) : options;
     }

@@ -1,14 +1,39 @@
 //! `gpudibs doctor`.
 
-use gpudibs::{Finding, Options, Severity, diagnose};
+mod cuda;
 
+use gpudibs::{Options, Severity, diagnose};
+use serde::Serialize;
+
+pub use self::cuda::{PROBE, probe};
 use crate::failure::{Exit, Result};
 use crate::output::{print, print_json};
 use crate::screen::{Screen, Tone};
 use crate::table::Table;
 
-pub fn show(options: &Options, json: bool) -> Result<Exit> {
-    let findings = diagnose(options);
+/// One of the library's findings, or one of this command's own in the same shape.
+#[derive(Serialize)]
+struct Finding {
+    check: &'static str,
+    severity: Severity,
+    message: String,
+    remedy: Option<String>,
+}
+
+pub fn show(options: &Options, json: bool, with_cuda: bool) -> Result<Exit> {
+    // First, as the driver is slowest when nothing has used it lately.
+    let timings = with_cuda.then(|| cuda::timings(options)).flatten();
+    let finding = |it: gpudibs::Finding| Finding {
+        check: it.check,
+        severity: it.severity,
+        message: it.message,
+        remedy: it.remedy,
+    };
+    let mut findings = Vec::from_iter(diagnose(options).into_iter().map(finding));
+    findings.extend(timings);
+    if with_cuda {
+        findings.extend(cuda::check(options));
+    }
     if json {
         print_json(&findings)?;
     } else {

@@ -1,0 +1,197 @@
+//! `history --since`: a time back from now, a day or a date.
+
+use std::time::Duration;
+
+use jiff::civil::{Date, Time};
+use jiff::fmt::strtime;
+use jiff::{Timestamp, ZonedDateTime};
+
+/// Commas and slashes are read as spaces and dashes first.
+const DATES: [&str; 10] = [
+    "%Y-%m-%d", "%Y.%m.%d", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y",
+    "%B %d %Y", "%d-%b-%Y",
+];
+const TIMES: [&str; 4] = ["%H:%M:%S", "%H:%M", "%I:%M%p", "%I%p"];
+const EXAMPLES: &str = "such as 12h, 7d, yesterday or 2026-03-07";
+
+pub fn parse(text: &str) -> Result<Duration, String> {
+    look_back(text, &ZonedDateTime::now())
+}
+
+fn look_back(text: &str, now: &ZonedDateTime) -> Result<Duration, String> {
+    let text = text.trim();
+    refuse_ambiguous(text)?;
+    let Some(start) = moment(text, now)? else {
+        let lower = text.to_lowercase().replace("last ", "1 ");
+        // Here 1:30 is a time of day and 12-25 half a date, so neither is Slurm's form of a span.
+        let span = Some(lower.trim_end_matches("ago")).filter(|it| !it.contains([':', '-']));
+        let span = span.and_then(|span| gpudibs::parse_duration(span).ok());
+        return span.ok_or_else(|| format!("it is not a duration, a day or a date, {EXAMPLES}"));
+    };
+    let seconds = now.timestamp().as_second() - start.as_second();
+    let seconds = u64::try_from(seconds).map_err(|_| "it is in the future")?;
+    Ok(Duration::from_secs(seconds))
+}
+
+fn refuse_ambiguous(text: &str) -> Result<(), String> {
+    let count = text.strip_suffix('M').map(str::trim_end);
+    if let Some(count) = count.filter(|count| count.parse::<f64>().is_ok()) {
+        return Err(format!(
+            "it is ambiguous; write {count}min for minutes or {count}month for months"
+        ));
+    }
+    let other = match text.parse::<u64>() {
+        Ok(1970..=2100) => format!("{text}-01-01 for the year"),
+        Ok(19_700_101..=21_001_231) => format!("the date with dashes, {EXAMPLES}"),
+        Ok(1_000_000_000..) => format!("@{text} for a Unix time"),
+        _ => return Ok(()),
+    };
+    Err(format!(
+        "it is ambiguous; write {text}s for seconds, or {other}"
+    ))
+}
+
+/// None if the text names no moment. Without a zone it is local time.
+fn moment(text: &str, now: &ZonedDateTime) -> Result<Option<Timestamp>, String> {
+    if let Some(seconds) = text.strip_prefix('@') {
+        return Ok(seconds
+            .parse()
+            .ok()
+            .and_then(|it| Timestamp::from_second(it).ok()));
+    }
+    if let Ok(exact) = text.parse() {
+        return Ok(Some(exact));
+    }
+    let text = text.to_lowercase().replace(',', " ").replace('/', "-");
+    let mut words: Vec<&str> = match text.split_once('t') {
+        Some((day, time)) if day.parse::<Date>().is_ok() => vec![day, time],
+        _ => text.split_whitespace().collect(),
+    };
+    let time = words.last().and_then(|word| {
+        TIMES
+            .iter()
+            .find_map(|format| Time::strptime(format, word).ok())
+    });
+    words.truncate(words.len() - usize::from(time.is_some()));
+    let day = match (words.join(" "), time) {
+        (day, Some(time)) if day.is_empty() && time > now.time() => now.date().yesterday().ok(),
+        (day, Some(_)) if day.is_empty() => Some(now.date()),
+        (day, _) => date(&day, now.date())?,
+    };
+    let start = day.map(|day| day.to_datetime(time.unwrap_or_default()));
+    Ok(start.and_then(|start| now.time_zone().to_timestamp(start).ok()))
+}
+
+/// A weekday, or a date without its year, is the latest such day.
+fn date(text: &str, today: Date) -> Result<Option<Date>, String> {
+    let is_past = |day: &Date| *day <= today;
+    let name = text.trim_start_matches("last ");
+    let weekday = ["%A", "%a"].map(|format| strtime::parse(format, name).ok()?.weekday());
+    if let Some(weekday) = weekday.into_iter().flatten().next() {
+        let is_today = today.weekday() == weekday && name == text;
+        return Ok(is_today
+            .then_some(today)
+            .or(today.nth_weekday(-1, weekday).ok()));
+    }
+    let readings = |text: &str| {
+        let days = DATES
+            .iter()
+            .filter_map(|format| Date::strptime(format, text).ok());
+        days.filter(|day| day.year() >= 1970).collect::<Vec<_>>()
+    };
+    Ok(match (text, &readings(text)[..]) {
+        ("today", _) => Some(today),
+        ("yesterday", _) => today.yesterday().ok(),
+        (_, [one, other]) if one != other => {
+            return Err(format!("it is ambiguous; write {one} or {other}"));
+        }
+        (_, [day, ..]) => Some(*day),
+        _ => {
+            let in_year = |year| readings(&format!("{text} {year}"));
+            let days = [today.year(), today.year() - 1]
+                .into_iter()
+                .flat_map(in_year);
+            let month = Date::strptime("%Y-%m-%d", format!("{text}-01")).ok();
+            days.chain(month.filter(|day| day.year() >= 1970))
+                .find(is_past)
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A Saturday, two hours east of UTC.
+    fn hours(text: &str) -> Result<u64, String> {
+        let now = "2026-03-07T12:00:00+02:00[+02:00]".parse().unwrap();
+        look_back(text, &now).map(|span| span.as_secs() / 3600)
+    }
+
+    #[test]
+    fn spans_days_and_dates_count_back_from_now() {
+        let cases: [(u64, &[&str]); 7] = [
+            (
+                2,
+                &[
+                    "2h",
+                    "7200",
+                    "2 hours ago",
+                    "10:00",
+                    "10am",
+                    "2026-03-07T08:00:00Z",
+                ],
+            ),
+            (
+                12,
+                &["today", "Saturday", "2026-03-07", "Mar 7", "@1772834400"],
+            ),
+            (
+                22,
+                &[
+                    "14:00",
+                    "yesterday 14:00",
+                    "Mar 06 14:00:00",
+                    "2026-03-06T14:00",
+                ],
+            ),
+            (
+                36,
+                &[
+                    "Yesterday",
+                    "fri",
+                    "2026/3/6",
+                    "6.3.2026",
+                    "6 March 2026",
+                    "March 6, 2026",
+                ],
+            ),
+            (156, &["2026-03", "last sunday"]),
+            (168, &["last week", "7 days", "1w"]),
+            (1740, &["Dec 25", "25/12/2025", "12/25/2025", "25-Dec-2025"]),
+        ];
+        for (expected, texts) in cases {
+            for text in texts {
+                assert_eq!(hours(text), Ok(expected), "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn what_has_two_readings_or_none_is_refused() {
+        for text in ["1M", "2026", "20260301", "1772834400", "01/02/2026"] {
+            assert!(hours(text).unwrap_err().contains("ambiguous"), "{text}");
+        }
+        for text in [
+            "",
+            "12-25",
+            "25:00",
+            "2026-02-30",
+            "2027-01-01",
+            "soon",
+            "1/2/26",
+        ] {
+            assert!(hours(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! A device's memory, and the processes that use it.
+
+use super::failure::{Answer, Code, Fault, optional, required};
+use super::raw::{Device, Memory, NOT_AVAILABLE, ProcessList};
+use super::records::ProcessRecord;
+use crate::inventory::{Detail, Gpu, GpuProcess, ProcessKind};
+use crate::sys::host;
+use crate::text::read_small;
+
+/// Parts of the names of GPUs that have no memory of their own.
+const INTEGRATED: [&str; 4] = ["GB10", "Orin", "Thor", "Tegra"];
+/// No driver is known to reserve more.
+const LARGEST_RESERVE: u64 = 1 << 30;
+
+/// None if the device has no such figures.
+pub(super) fn figures(answer: Answer<Memory>) -> Result<Option<Memory>, Fault> {
+    Ok(required(answer)?.filter(|memory| ![0, NOT_AVAILABLE].contains(&memory.total)))
+}
+
+pub(super) fn read_memory(device: &Device, detail: Detail, gpu: &mut Gpu) -> Result<(), Fault> {
+    let answer = device.memory();
+    // Some drivers say that an integrated GPU has no figures, and others give the host's.
+    let is_integrated = gpu.mig.is_none()
+        && (matches!(answer, Err(Code::NOT_SUPPORTED))
+            || INTEGRATED.iter().any(|part| gpu.name.contains(part)));
+    let memory = figures(answer)?;
+    gpu.memory_total = match &memory {
+        None if is_integrated => host::memory(),
+        memory => memory.as_ref().map(|memory| memory.total),
+    };
+    gpu.memory_used = memory.as_ref().map(|memory| memory.used);
+    gpu.memory_reserved = memory.and_then(|memory| memory.reserved);
+    // Asked only where the answer would change something.
+    let is_used = detail == Detail::Display || gpu.memory_used > Some(0);
+    gpu.system_memory = is_integrated || (is_used && (device.is_numa_node() || device.is_wddm()));
+    Ok(())
+}
+
+/// An old driver counts its reserve as used, which is all that an idle GPU then shows.
+pub(super) fn infer_reserve(gpu: &mut Gpu) {
+    if gpu.memory_reserved.is_none() && gpu.processes.is_empty() && !gpu.system_memory {
+        gpu.memory_reserved = gpu.memory_used.filter(|&used| used <= LARGEST_RESERVE);
+        gpu.memory_used = gpu.memory_reserved.map(|_| 0).or(gpu.memory_used);
+    }
+}
+
+/// Each process once. One that both computes and draws is listed as computing.
+pub(super) fn processes(device: &Device, system_memory: bool) -> Result<Vec<GpuProcess>, Fault> {
+    let mut all: Vec<GpuProcess> = Vec::new();
+    for list in [
+        ProcessList::Compute,
+        ProcessList::MpsClients,
+        ProcessList::Graphics,
+    ] {
+        let has_mps = all.iter().any(|it| it.kind == ProcessKind::MpsServer);
+        if matches!(list, ProcessList::MpsClients) && !has_mps {
+            continue;
+        }
+        let answer = device.processes(list);
+        // With no figure of its own to go by, only WSL2 is excused for having no list either.
+        let records = match answer.is_err() && system_memory && !device.is_wddm() {
+            true => required(answer)?,
+            false => optional(answer)?,
+        };
+        for ProcessRecord { pid, memory } in records.unwrap_or_default() {
+            // Every process of another PID namespace may be listed as pid 0.
+            if pid != 0 && all.iter().any(|known| known.pid == pid) {
+                continue;
+            }
+            let kind = match list {
+                ProcessList::Compute => kind_of(device, pid),
+                ProcessList::MpsClients => ProcessKind::Compute,
+                ProcessList::Graphics => ProcessKind::Graphics,
+            };
+            all.push(GpuProcess { pid, kind, memory });
+        }
+    }
+    Ok(all)
+}
+
+/// NVML lists the MPS server among the compute processes, and under WSL2 the display server too.
+fn kind_of(device: &Device, pid: u32) -> ProcessKind {
+    let path = device.driver.process_name(pid).ok();
+    let path = path.or_else(|| read_small(&format!("/proc/{pid}/comm")));
+    match path.unwrap_or_default().trim_end().rsplit('/').next() {
+        // The kernel keeps 15 bytes of a name.
+        Some("nvidia-cuda-mps-server" | "nvidia-cuda-mps") => ProcessKind::MpsServer,
+        Some("Xwayland" | "Xorg") => ProcessKind::Graphics,
+        _ => ProcessKind::Compute,
+    }
+}

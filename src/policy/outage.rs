@@ -1,0 +1,123 @@
+//! Waiting out a fault of a GPU or of the driver, without losing a place in the queue.
+//!
+//! The devices concerned leave the ticket's candidates, which every version reads, so nothing is
+//! set aside for a waiter that could not take it.
+
+use std::collections::BTreeSet;
+
+use super::Applicant;
+use crate::Error;
+use crate::inventory::{Detail, Query};
+use crate::ledger::{LeaseId, Ledger, Millis, Now, Outage, Slot, Ticket};
+
+const SHORTEST_POLL: Millis = 100;
+const LONGEST_POLL: Millis = 4000;
+
+impl Ticket {
+    /// Leaves out the candidates that have a fault now.
+    pub(super) fn withhold_faulty(&mut self, applicant: &Applicant<'_>, now: Now) {
+        let devices = applicant.sight.machine.list().into_iter();
+        let faults: Vec<_> = devices
+            .zip(applicant.slots)
+            .filter(|(_, slot)| self.all_candidates().any(|candidate| candidate == **slot))
+            .filter_map(|(device, &slot)| Some((slot, device.fault()?.to_owned())))
+            .collect();
+        if faults.is_empty() {
+            return;
+        }
+        let outage = Outage {
+            faults,
+            ..self.outage_from(now)
+        };
+        self.retain_candidates(|slot| !outage.affects(slot));
+        self.outage = Some(outage);
+    }
+
+    /// Carries over the age of an outage that has not changed.
+    pub(super) fn continue_outage(&mut self, before: Option<Outage>) {
+        if let Some((outage, before)) = self.outage.as_mut().zip(before)
+            && (&outage.faults, &outage.error) == (&before.faults, &before.error)
+        {
+            (outage.since, outage.was_retried) = (before.since, before.was_retried);
+        }
+    }
+
+    fn outage_from(&self, now: Now) -> Outage {
+        Outage {
+            since: now.millis,
+            candidates: self.candidates.clone(),
+            groups: self.groups.clone(),
+            ..Outage::default()
+        }
+    }
+
+    fn retain_candidates(&mut self, keeps: impl Fn(Slot) -> bool) {
+        for list in self.groups.iter_mut().chain([&mut self.candidates]) {
+            list.retain(|&slot| keeps(slot));
+        }
+    }
+
+    fn restore_candidates(&mut self) {
+        if let Some(outage) = &self.outage {
+            (self.candidates, self.groups) = (outage.candidates.clone(), outage.groups.clone());
+        }
+    }
+}
+
+/// Notes that a waiter cannot read its devices at all.
+pub(crate) fn stall(ledger: &mut Ledger, id: LeaseId, error: &Error, now: Now) {
+    let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) else {
+        return;
+    };
+    ticket.restore_candidates();
+    let outage = Outage {
+        error: Some(error.to_string()),
+        ..ticket.outage_from(now)
+    };
+    ticket.retain_candidates(|_| false);
+    let before = ticket.outage.replace(outage);
+    ticket.continue_outage(before);
+}
+
+/// A process has found this device well, so earlier waiters get their turn at it first. Each gets
+/// one such turn, as the fault may be that process's alone.
+pub(super) fn note_healthy(ledger: &mut Ledger, slot: Slot) {
+    for ticket in ledger.leases.iter_mut().flat_map(|entry| &mut entry.ticket) {
+        let outage = ticket.outage.as_mut();
+        if let Some(outage) = outage.filter(|it| !it.was_retried && it.affects(slot)) {
+            outage.was_retried = true;
+            ticket.restore_candidates();
+        }
+    }
+}
+
+/// What a waiter must read to learn whether its outage is over. A drained GPU is left in peace.
+pub(crate) fn recheck(ledger: &Ledger, id: LeaseId) -> Query {
+    let mut query = Query::nothing();
+    let outage = ledger
+        .get(id)
+        .and_then(|entry| entry.ticket.as_ref()?.outage.as_ref());
+    let Some(outage) = outage else {
+        return query;
+    };
+    for slot in outage.slots().filter(|&slot| outage.affects(slot)) {
+        match ledger.drain_of(slot) {
+            None if outage.error.is_some() => return Query::all(Detail::Health),
+            None => query.add(&ledger.devices[slot].uuid, Detail::Health),
+            Some(_) => {}
+        }
+    }
+    query
+}
+
+impl Outage {
+    /// How soon its waiter should ask the driver again, if at all. One waiter asks for all about
+    /// each GPU in `polled`, but trouble with the whole driver may be one container's.
+    pub(super) fn poll_period(&self, polled: &mut BTreeSet<Slot>, now: Now) -> Option<Millis> {
+        let known = polled.len();
+        polled.extend(self.faults.iter().map(|&(slot, _)| slot));
+        let age = now.millis.abs_diff(self.since);
+        (self.error.is_some() || polled.len() > known)
+            .then(|| (age / 4).clamp(SHORTEST_POLL, LONGEST_POLL))
+    }
+}
