@@ -22,10 +22,12 @@ test: test-rust
 test-rust: $(VENV)/ready jar-debug
 	cargo test --locked
 
-# Needs an idle NVIDIA GPU, so it is no part of `test`.
+# Needs an idle NVIDIA GPU, so it is no part of `test`. Without Rust, it takes gpudibs and
+# libgpudibs.so as they were carried to BINARIES.
+BINARIES ?= target/release
 .PHONY: test-gpu
-test-gpu: build
-	$(PYTHON) tests/gpu target/release
+test-gpu: $(if $(and $(filter target/release,$(BINARIES)),$(shell command -v cargo)),build)
+	$(PYTHON) tests/gpu $(BINARIES)
 
 # BENCH="run memory" picks some of the benchmarks.
 bench: build $(VENV)/ready

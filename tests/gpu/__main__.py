@@ -42,6 +42,11 @@ def main() -> None:
         if name.startswith("GPUDIBS_") or name == "CUDA_VISIBLE_DEVICES":
             del os.environ[name]
     build = Path(sys.argv[1]).resolve()
+    for name in ["gpudibs", "libgpudibs.so"]:
+        if not (build / name).exists():
+            sys.exit(
+                f"{build / name} is missing. Run `make build` where there is Rust, and copy it here."
+            )
     os.environ["PATH"] = f"{build}{os.pathsep}{os.environ['PATH']}"
     os.environ["GPUDIBS_LIBRARY"] = str(build / "libgpudibs.so")
     os.environ["PYTHONPATH"] = str(

@@ -1,5 +1,7 @@
 """gpudibs against nvidia-smi and CUDA."""
 
+import glob
+import json
 import os
 import re
 import signal
@@ -43,6 +45,22 @@ def links_match_nvidia_smi() -> str:
     rows = [line.split() for line in table.splitlines() if re.match(r"GPU\d", line)]
     expect_equal(ours, [row[1 : len(ours) + 1] for row in rows], "the link matrix")
     return f"{len(ours)} rows"
+
+
+def doctor_finds_cuda_on_each_leased_gpu() -> str:
+    findings = json.loads(output_of("gpudibs", "doctor", "--cuda", "--json"))
+    ours = [it for it in findings if it["check"] in ("timings", "cuda")]
+    return "; ".join(finding["message"] for finding in ours)
+
+
+def running_job_has_no_driver_open() -> str:
+    idle_gpu()
+    with running("gpudibs", "run", "--", "sh", "-c", "echo {}; read line") as job:
+        report_of(job)
+        held = [os.readlink(fd) for fd in glob.glob(f"/proc/{job.pid}/fd/*")]
+    if devices := [path for path in held if path.startswith("/dev/nvidia")]:
+        raise Failed(f"run still has {devices} open")
+    return "no /dev/nvidia* among the descriptors of run"
 
 
 def masks_are_read_as_cuda_reads_them() -> str:
@@ -166,6 +184,8 @@ def size_of_an_idle_context() -> str:
 
 
 CHECKS = [
+    doctor_finds_cuda_on_each_leased_gpu,
+    running_job_has_no_driver_open,
     list_matches_nvidia_smi,
     links_match_nvidia_smi,
     masks_are_read_as_cuda_reads_them,

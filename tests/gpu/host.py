@@ -42,7 +42,7 @@ def output_of(*command: str, **environment: str) -> str:
         raise Failed(str(error)) from error
     if done.returncode != 0:
         raise Failed(
-            f"{' '.join(command)}: exit {done.returncode}: {done.stderr.strip()}"
+            f"{' '.join(command)}: exit {done.returncode}: {done.stderr.strip() or done.stdout}"
         )
     return done.stdout
 
