@@ -362,12 +362,17 @@ fn devices_shows_the_links_and_its_json_is_a_machine_file() {
 }
 
 #[test]
-fn help_lists_every_request_key() {
+fn help_lists_every_request_key_that_the_command_takes() {
     let pool = TestPool::new();
     for command in ["run", "acquire"] {
         let help = pool.run(&format!("{command} --help")).succeeds().stdout;
         for key in gpudibs::KEYS {
-            assert!(help.contains(&format!("--{}", key.name)), "{help}");
+            let is_taken = (command, key.name) != ("acquire", "requeue");
+            assert_eq!(
+                help.contains(&format!("--{}", key.name)),
+                is_taken,
+                "{help}"
+            );
         }
     }
 }

@@ -83,11 +83,11 @@ pub(super) fn ports<'de, D: Deserializer<'de>>(input: D) -> Result<RangeInclusiv
     })
 }
 
-/// A list of texts or numbers. One by itself stands for a list of one.
+/// A list of texts or numbers. One text by itself stands for a list of one.
 pub(super) fn list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     let items = match Value::deserialize(input)? {
-        Value::Array(items) => items,
-        one => vec![one],
+        one @ Value::String(_) => vec![one],
+        other => Vec::deserialize(other).map_err(|it| D::Error::custom(it.message()))?,
     };
     let text = |item| as_text(item).map_err(D::Error::custom);
     items.into_iter().map(text).collect()

@@ -171,7 +171,7 @@ fn gpu_hours_count_shares_as_fractions_and_only_what_is_since() {
         json_lines(&pool.run("history --json --since 5h").stdout).len(),
         1
     );
-    pool.run("history --since yesterday").exits(2);
+    pool.run("history --since soon").exits(2);
 }
 
 #[test]
