@@ -1,5 +1,6 @@
 """From asking to running, and the hand-over, on a stand-in NVML that is as slow as a real one."""
 
+import json
 import random
 import subprocess
 import sys
@@ -52,7 +53,11 @@ def is_queued(bench: Bench, status: list[str]) -> bool:
 def measure(bench: Bench) -> Iterator[Row]:
     bench.use_stand_in(MACHINE, LATENCY_US)
     bench.env["RESLOCK_DIR"] = str(bench.dir / "reslock")
-    subprocess.run([RESLOCK, "init"], env=bench.env, check=True, capture_output=True)
+    # reslock's own detection needs CUDA or nvidia-smi.
+    listed = subprocess.check_output([GPUDIBS, "devices", "--json"], env=bench.env)
+    for gpu in json.loads(listed)["devices"]:
+        capacity = [f"gpu_{gpu['uuid']}_vram_mb", str(gpu["memory_total"] >> 20)]
+        subprocess.check_output([RESLOCK, "set", *capacity], env=bench.env)
 
     def reslock(gpus: int) -> list[str]:
         return [RESLOCK, "run", "--vram-mb-each=70G", f"--num-gpus={gpus}", "--"]

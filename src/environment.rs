@@ -46,6 +46,8 @@ pub(crate) struct Environment {
     pub app: Option<String>,
     mask: Option<String>,
     pci_order: bool,
+    /// Where CUDA looks for an MPS control daemon, which starts its server only for a client.
+    mps_pipe: PathBuf,
     leased_uuids: Option<String>,
     outer_devices: Option<String>,
     /// The variables that told this process of a lease's sizes.
@@ -54,6 +56,7 @@ pub(crate) struct Environment {
 
 /// A lease, as far as its payload is told of it.
 pub(crate) struct Payload<'a> {
+    pub environment: &'a Environment,
     pub id: LeaseId,
     pub grant: &'a Grant,
     pub machine: &'a Machine,
@@ -78,6 +81,10 @@ impl Environment {
                 .find_map(|name| text::label(&text(name)?).ok()),
             mask: text(MASK),
             pci_order: text(ORDER).as_deref() == Some(PCI_ORDER),
+            mps_pipe: Path::new(
+                &env::var_os("CUDA_MPS_PIPE_DIRECTORY").unwrap_or("/tmp/nvidia-mps".into()),
+            )
+            .join("control"),
             leased_uuids: text(UUIDS),
             outer_devices: text(OUTER_DEVICES),
             inherited_sizes: text(LEASE).map(|_| inherited_sizes()).unwrap_or_default(),
@@ -180,7 +187,8 @@ impl Payload<'_> {
         // Indices by default, since vLLM, DeepSpeed and others have failed on UUIDs.
         let devices = self.machine.list();
         // An MPS server has numbers of its own.
-        let has_mps = devices.iter().any(Device::has_mps);
+        let has_mps = devices.iter().any(Device::has_mps)
+            || (self.simulated.is_none() && self.environment.mps_pipe.exists());
         let mask = if self.export_uuids || has_mps || self.machine.numbering_may_differ() {
             list(grant.devices.iter().map(|it| mask::entry(&it.uuid)))
         } else {

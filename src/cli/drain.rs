@@ -1,7 +1,7 @@
 //! `gpudibs drain` and `undrain`.
 
 use clap::ArgMatches;
-use gpudibs::{DeviceState, Options, Pool, printable};
+use gpudibs::{Options, Pool, printable};
 
 use crate::failure::{Exit, Result};
 use crate::output::say;
@@ -31,12 +31,7 @@ fn say_what_is_drained(pool: &Pool) -> Result<Exit> {
     let Ok(snapshot) = pool.snapshot() else {
         return Ok(Exit::SUCCESS);
     };
-    let drained = || {
-        snapshot
-            .devices
-            .iter()
-            .filter(|it| it.state == DeviceState::Drained)
-    };
+    let drained = || snapshot.devices.iter().filter(|it| it.drained);
     let whole = drained().filter(|it| it.mig.is_none());
     let whole: Vec<u32> = whole.filter_map(|it| it.index).collect();
     let others = drained().filter(|it| it.index.is_none_or(|index| !whole.contains(&index)));

@@ -22,7 +22,11 @@ fn look_back(text: &str, now: &ZonedDateTime) -> Result<Duration, String> {
     let text = text.trim();
     refuse_ambiguous(text)?;
     let Some(start) = moment(text, now)? else {
-        let lower = text.to_lowercase().replace("last ", "1 ");
+        let lower = match text.to_lowercase().strip_prefix("last ") {
+            Some(span) if span.starts_with(char::is_numeric) => span.to_owned(),
+            Some(unit) => format!("1 {unit}"),
+            None => text.to_lowercase(),
+        };
         // Here 1:30 is a time of day and 12-25 half a date, so neither is Slurm's form of a span.
         let span = Some(lower.trim_end_matches("ago")).filter(|it| !it.contains([':', '-']));
         let span = span.and_then(|span| gpudibs::parse_duration(span).ok());
@@ -34,7 +38,10 @@ fn look_back(text: &str, now: &ZonedDateTime) -> Result<Duration, String> {
 }
 
 fn refuse_ambiguous(text: &str) -> Result<(), String> {
-    let count = text.strip_suffix('M').map(str::trim_end);
+    let parts = text
+        .split_once('M')
+        .filter(|(_, rest)| !rest.starts_with(char::is_alphabetic));
+    let count = parts.map(|(count, _)| count.trim_end());
     if let Some(count) = count.filter(|count| count.parse::<f64>().is_ok()) {
         return Err(format!(
             "it is ambiguous; write {count}min for minutes or {count}month for months"
@@ -59,10 +66,15 @@ fn moment(text: &str, now: &ZonedDateTime) -> Result<Option<Timestamp>, String> 
             .ok()
             .and_then(|it| Timestamp::from_second(it).ok()));
     }
-    if let Ok(exact) = text.parse() {
+    let zoned = text
+        .replace(" UTC", "Z")
+        .replace(" +", "+")
+        .replace(" -", "-");
+    if let Ok(exact) = zoned.parse() {
         return Ok(Some(exact));
     }
     let text = text.to_lowercase().replace(',', " ").replace('/', "-");
+    let text = text.replace(" am", "am").replace(" pm", "pm");
     let mut words: Vec<&str> = match text.split_once('t') {
         Some((day, time)) if day.parse::<Date>().is_ok() => vec![day, time],
         _ => text.split_whitespace().collect(),
@@ -139,6 +151,10 @@ mod tests {
                     "2 hours ago",
                     "10:00",
                     "10am",
+                    "10 am",
+                    "last 2 hours",
+                    "2026-03-07 08:00 UTC",
+                    "2026-03-07 10:00:00 +0200",
                     "2026-03-07T08:00:00Z",
                 ],
             ),
@@ -179,7 +195,15 @@ mod tests {
 
     #[test]
     fn what_has_two_readings_or_none_is_refused() {
-        for text in ["1M", "2026", "20260301", "1772834400", "01/02/2026"] {
+        for text in [
+            "1M",
+            "1M ago",
+            "1M2d",
+            "2026",
+            "20260301",
+            "1772834400",
+            "01/02/2026",
+        ] {
             assert!(hours(text).unwrap_err().contains("ambiguous"), "{text}");
         }
         for text in [

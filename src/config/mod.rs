@@ -152,6 +152,14 @@ impl Config {
             mistakes::misplaced(&table).find(|advice| advice.starts_with(&format!("{key} ")))
         };
         let mut config: Self = toml::from_str(source).map_err(|it| refuse(it, &is_misplaced))?;
+        // Only a list of names is left to mean a resource that is called `exclude`.
+        let excluded = table
+            .get("resources")
+            .and_then(|it| it.get("exclude")?.as_array());
+        if excluded.is_some_and(|list| list.iter().any(toml::Value::is_integer)) {
+            let advice = is_misplaced("exclude").unwrap_or_default();
+            return Err(Self::refusal(&format!("{path}: {advice}")));
+        }
         let warnings = mistakes::warnings(&table, &config).into_iter();
         let located = |warning: String| format!("{path}: {}", text::printable(&warning));
         config.warnings = warnings.map(located).collect();

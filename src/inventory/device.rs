@@ -1,7 +1,8 @@
 //! GPUs and MIG instances, seen alike.
 
 use super::{
-    Detail, FaultKind, Gpu, GpuProcess, Machine, MigInstance, ProcessKind, Query, Unreachable,
+    Detail, FaultKind, Gpu, GpuProcess, Machine, MigInstance, ProcessKind, Query, UNIDENTIFIED,
+    Unreachable,
 };
 
 /// A GPU, or one MIG instance of it.
@@ -55,11 +56,23 @@ impl<'a> Device<'a> {
     pub fn memory_nominal(&self) -> Option<u64> {
         const GIB: u64 = 1 << 30;
         // ECC, or the firmware of an integrated GPU, takes up to 8% of these.
-        const SIZES: [u64; 7] = [16, 20, 24, 32, 48, 64, 128];
+        const SIZES: [u64; 9] = [16, 20, 24, 32, 48, 64, 128, 192, 288];
         let total = self.memory_total()?;
         let mut sizes = SIZES.into_iter().map(|size| size * GIB);
         let sold = sizes.find(|&size| (size / 100 * 92..=size).contains(&total));
-        sold.or(total.checked_next_multiple_of(GIB))
+        let of_profile = || {
+            let (start, _) = self.instance?.profile.split_once("gb")?;
+            start
+                .rsplit('.')
+                .next()?
+                .parse::<u64>()
+                .ok()?
+                .checked_mul(GIB)
+        };
+        let whole = of_profile()
+            .or(sold)
+            .or(total.checked_next_multiple_of(GIB))?;
+        Some(self.slices().map_or(whole, |(own, all)| whole / all * own))
     }
 
     pub fn memory_used(&self) -> Option<u64> {
@@ -163,10 +176,21 @@ impl Machine {
         machine
     }
 
-    /// Fills in what an earlier reading knew of the GPUs that this one has not asked.
+    /// Fills in what an earlier reading knew of the GPUs that have not been asked, or do not answer.
     pub fn recall(&mut self, earlier: &Self) {
+        let is_same_host = self.devices.len() == earlier.devices.len();
         for (gpu, old) in self.devices.iter_mut().zip(&earlier.devices) {
-            if gpu.uuid == old.uuid && gpu.detail < Detail::Health {
+            let is_same =
+                gpu.uuid == old.uuid || (is_same_host && gpu.uuid.starts_with(UNIDENTIFIED));
+            if is_same && gpu.unreachable.is_some() {
+                *gpu = Gpu {
+                    fault: gpu.fault.take(),
+                    fault_kind: gpu.fault_kind,
+                    unreachable: gpu.unreachable,
+                    detail: gpu.detail,
+                    ..old.clone()
+                };
+            } else if is_same && gpu.detail < Detail::Health {
                 (gpu.memory_total, gpu.memory_reserved) = (old.memory_total, old.memory_reserved);
                 (gpu.memory_used, gpu.system_memory) = (old.memory_used, old.system_memory);
                 (gpu.processes, gpu.exclusive) = (old.processes.clone(), old.exclusive);

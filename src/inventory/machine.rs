@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Detail;
 
+/// Starts the made-up UUID of a GPU that does not answer and was never seen well.
+pub(crate) const UNIDENTIFIED: &str = "unknown-";
+
 /// A host's GPUs, in NVML's order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,7 +22,6 @@ pub(crate) struct Machine {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Gpu {
     pub index: u32,
-    /// Made up, and starting `unknown-`, for an unreachable GPU that was never seen well.
     pub uuid: String,
     pub name: String,
     /// As nvidia-smi prints it: `00000000:1A:00.0`.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use device::Device;
 pub(crate) use machine::{
-    FaultKind, Gpu, GpuProcess, Link, Machine, MigInstance, ProcessKind, Unreachable,
+    FaultKind, Gpu, GpuProcess, Link, Machine, MigInstance, ProcessKind, UNIDENTIFIED, Unreachable,
 };
 pub(crate) use names::{BusId, bare_uuid};
 pub use nvml::DriverTimings;

@@ -9,12 +9,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::schedule::{ANSWER_MILLIS, Hindrance, Plan, is_silent};
-use crate::ledger::{Entry, LeaseId, Ledger, Millis, Now};
+use crate::ledger::{Entry, LeaseId, Ledger, Millis, Now, Slot};
 use crate::limits;
 
 const SENTINEL_MILLIS: Millis = 1000;
 const LINGER_POLL_MILLIS: Millis = 100;
 const UNMANAGED_POLL_MILLIS: Millis = 1000;
+/// While a GPU is drained, NVML stays closed for long enough that a reset gets through.
+const DRAINED_POLL_MILLIS: Millis = 10_000;
 /// Looking costs more in a longer queue, so it is done less often.
 const MILLIS_PER_WAITER: Millis = 10;
 /// How long a waiter may keep resources from others before it has to show that it still answers.
@@ -28,10 +30,17 @@ pub(crate) struct Duty {
     pub period: Millis,
     /// Without this, the timer only checks that someone else has looked lately.
     pub is_sentinel: bool,
-    /// It waits on unmanaged use or on a fault, whose end only NVML can tell.
-    pub polls_devices: bool,
+    /// How often to ask NVML, if it waits for unmanaged use or a fault to end.
+    pub poll: Option<Millis>,
     /// No GPU is drained and none of its own is faulty, so nobody is likely to need a reset.
     pub may_keep_driver: bool,
+}
+
+impl Duty {
+    fn poll_every(&mut self, period: Millis) {
+        self.poll = Some(self.poll.map_or(period, |poll| poll.min(period)));
+        self.period = self.period.min(period);
+    }
 }
 
 /// Notes that a waiter has called.
@@ -115,20 +124,21 @@ fn duties(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, Duty)> {
             },
             None => sentinel(ledger, plan, entry, period.min(ANSWER_MILLIS)),
         };
+        let least = if has_drain { DRAINED_POLL_MILLIS } else { 0 };
         for (&slot, _) in plan.awaited.iter().filter(|&(_, &id)| id == entry.id) {
             let lingers = slot.is_some_and(|slot| ledger.devices[slot].may_linger(now));
-            let poll = if lingers {
-                LINGER_POLL_MILLIS * period / SENTINEL_MILLIS
-            } else {
-                UNMANAGED_POLL_MILLIS
-            };
-            duty.period = duty.period.min(poll);
-            duty.polls_devices = true;
+            duty.poll_every(match lingers {
+                true => LINGER_POLL_MILLIS * period / SENTINEL_MILLIS,
+                false => UNMANAGED_POLL_MILLIS.max(least),
+            });
         }
         let outage = ticket.outage.as_ref();
-        if let Some(poll) = outage.and_then(|outage| outage.poll_period(&mut polled, now)) {
-            duty.period = duty.period.min(poll * period / SENTINEL_MILLIS);
-            duty.polls_devices = true;
+        let is_undrained = |&&slot: &&Slot| ledger.drain_of(slot).is_none();
+        if let Some(outage) = outage
+            && outage.candidates.iter().filter(is_undrained).count() >= entry.need.gpus as usize
+            && let Some(poll) = outage.poll_period(entry.owner.scope, &mut polled, now)
+        {
+            duty.poll_every((poll * period / SENTINEL_MILLIS).max(least));
         }
         duty.may_keep_driver = !has_drain && outage.is_none();
         (entry.id, duty)
@@ -159,7 +169,7 @@ fn sentinel(ledger: &Ledger, plan: &Plan, me: &Entry, period: Millis) -> Duty {
 /// Changes whenever the waiter would have to watch other descriptors, or report other drains.
 fn digest(ledger: &Ledger, duty: &Duty, hindrance: Option<&Hindrance>) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
-    hasher.update(&[duty.is_sentinel.into(), duty.polls_devices.into()]);
+    hasher.update(&[duty.is_sentinel.into(), duty.poll.is_some().into()]);
     for entry in duty.watch.iter().filter_map(|&id| ledger.get(id)) {
         let hold = entry
             .hold

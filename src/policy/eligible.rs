@@ -167,26 +167,24 @@ fn is_unread(device: Device<'_>) -> bool {
     device.detail() < Detail::Health || device.fault().is_some()
 }
 
-/// Whether the name contains the model, whatever the case, spaces and dashes. A match neither
-/// starts nor ends inside a number, so `L4` is not an L40S.
+/// Whether the name contains the model, whatever the case, spaces and dashes. A model number is
+/// matched whole, so `L4` is not an L40S, nor `H200` a GH200.
 fn is_of_model(name: &str, model: &str) -> bool {
-    let marked = |text: &str| {
-        let words = text.split(|c: char| !c.is_alphanumeric());
-        let letters = words.map(|word| Vec::from_iter(word.to_lowercase().chars()));
-        let mut marked = String::new();
-        for word in letters {
-            for run in word.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
-                let text = String::from_iter(run);
-                marked += &if run[0].is_ascii_digit() {
-                    format!("<{text}>")
-                } else {
-                    text
-                };
-            }
-        }
-        marked
+    // Runs of letters and of digits, with a mark after each number.
+    let runs = |text: &str| {
+        let letters = Vec::from_iter(text.to_lowercase().chars());
+        let words = letters.split(|c| !c.is_alphanumeric());
+        let runs = words.flat_map(|it| it.chunk_by(|a, b| a.is_numeric() == b.is_numeric()));
+        let marked =
+            |run: &[char]| String::from_iter(run) + if run[0].is_numeric() { "." } else { "" };
+        Vec::from_iter(runs.map(marked))
     };
-    marked(name).contains(&marked(model))
+    let (runs, wanted) = (runs(name), runs(model).concat());
+    match wanted.contains('.') {
+        true => (0..runs.len()).any(|start| runs[start..].concat().starts_with(&wanted)),
+        false if wanted.is_empty() => name.contains(model),
+        false => runs.concat().contains(&wanted),
+    }
 }
 
 /// Which of the request's filters the device fails.
@@ -212,7 +210,7 @@ fn mismatch(request: &Request, device: Device<'_>) -> Option<String> {
             )
         } else if let Some(least) = request.min_gpu_mem.filter(too_small) {
             let total = device
-                .memory_total()
+                .memory_nominal()
                 .map_or("unknown".to_owned(), format_size);
             format!(
                 "memory is {total}, and min-gpu-mem is {}",

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::Applicant;
 use crate::Error;
 use crate::inventory::{Detail, Query};
-use crate::ledger::{LeaseId, Ledger, Millis, Now, Outage, Slot, Ticket};
+use crate::ledger::{LeaseId, Ledger, Millis, Now, Outage, Scope, Slot, Ticket};
 
 const SHORTEST_POLL: Millis = 100;
 const LONGEST_POLL: Millis = 4000;
@@ -111,11 +111,16 @@ pub(crate) fn recheck(ledger: &Ledger, id: LeaseId) -> Query {
 }
 
 impl Outage {
-    /// How soon its waiter should ask the driver again, if at all. One waiter asks for all about
-    /// each GPU in `polled`, but trouble with the whole driver may be one container's.
-    pub(super) fn poll_period(&self, polled: &mut BTreeSet<Slot>, now: Now) -> Option<Millis> {
+    /// How soon its waiter should ask the driver again, if at all. One waiter asks for all those
+    /// that see the same fault from the same container.
+    pub(super) fn poll_period<'a>(
+        &'a self,
+        scope: Scope,
+        polled: &mut BTreeSet<(Scope, &'a (Slot, String))>,
+        now: Now,
+    ) -> Option<Millis> {
         let known = polled.len();
-        polled.extend(self.faults.iter().map(|&(slot, _)| slot));
+        polled.extend(self.faults.iter().map(|fault| (scope, fault)));
         let age = now.millis.abs_diff(self.since);
         (self.error.is_some() || polled.len() > known)
             .then(|| (age / 4).clamp(SHORTEST_POLL, LONGEST_POLL))

@@ -3,12 +3,12 @@
 use super::Pool;
 use super::transaction::Transaction;
 use crate::history::{EventKind, Line};
-use crate::inventory::{Detail, LinkCheck};
+use crate::inventory::{Detail, LinkCheck, UNIDENTIFIED};
 use crate::ledger::{Account, Drain, Ledger, Slot};
 use crate::policy::{self, Sight};
 use crate::request::Selector;
 use crate::sys::users;
-use crate::{ErrorKind, Result, text};
+use crate::{Error, ErrorKind, Result, text};
 
 impl Pool {
     /// Grants nothing new on these devices, listed as for the key `devices`, until they are
@@ -60,6 +60,12 @@ impl Pool {
         let mut slots = Vec::new();
         for selector in selectors {
             match policy::resolve(std::slice::from_ref(selector), &devices) {
+                Ok(found) if devices[found[0]].uuid().starts_with(UNIDENTIFIED) => {
+                    return Err(Error::impossible(format!(
+                        "GPU {selector} does not answer and its UUID is unknown; it is not \
+                         granted meanwhile, so try again once it answers"
+                    )));
+                }
                 Ok(found) => slots.extend(found.into_iter().map(|at| seen[at])),
                 Err(unclear) if unclear.kind() == ErrorKind::InvalidRequest => return Err(unclear),
                 Err(unknown) => slots.push(drained(&transaction.ledger, selector).ok_or(unknown)?),

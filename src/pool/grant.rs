@@ -92,6 +92,7 @@ impl Grant {
             ..sizes.unwrap_or_default()
         };
         let payload = Payload {
+            environment: &pool.environment,
             id: entry.id,
             grant: &grant,
             machine: &sight.machine,

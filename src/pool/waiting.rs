@@ -122,12 +122,16 @@ impl Handle {
         if !is_stirred && (!is_due || self.others_are_looking(state)) {
             return Ok(());
         }
+        let rested = state
+            .vigil
+            .looked_at
+            .map_or(Duration::MAX, |at| at.elapsed());
+        let poll = state.vigil.duty.poll.map(Duration::from_millis);
         let wants_facts =
-            state.phase == Phase::Waiting && (is_stirred || state.vigil.duty.polls_devices);
+            state.phase == Phase::Waiting && (is_stirred || poll.is_some_and(|it| rested >= it));
         fifo::silence(&*doorbell);
-        if wants_facts && state.vigil.duty.polls_devices {
+        if wants_facts && poll.is_some() {
             // Another process may see as free what this one sees in use, and offer it without end.
-            let rested = state.vigil.looked_at.map_or(RETRY, |at| at.elapsed());
             if rested < RETRY {
                 self.call_again(state, RETRY - rested);
                 return Ok(());
@@ -182,7 +186,7 @@ impl Handle {
     /// Should every watcher ahead be stopped or killed, the heartbeat stops and this waiter looks.
     fn others_are_looking(&self, state: &mut State) -> bool {
         let duty = &state.vigil.duty;
-        if duty.is_sentinel || duty.polls_devices || state.phase != Phase::Waiting {
+        if duty.is_sentinel || duty.poll.is_some() || state.phase != Phase::Waiting {
             return false;
         }
         let (Some(beat), now) = (heartbeat::read(&self.pool.location), Instant::now()) else {
@@ -222,21 +226,24 @@ impl Handle {
     /// Asks the driver only if the outcome depends on it, so most rings leave NVML closed.
     fn check_in_with_facts(&self, state: &mut State) -> Result<()> {
         let mut survey = self.resume_survey(state);
+        let mut did_fit = false;
         loop {
             let sight = survey.as_ref().map_err(Error::clone);
             let sight = sight.and_then(|survey| survey.sight(&self.request));
-            let Some(query) = self.try_check_in(state, sight.as_ref())? else {
+            let Some(query) = self.try_check_in(state, sight.as_ref(), &mut did_fit)? else {
                 return Ok(());
             };
             survey = survey.and_then(|mut survey| survey.read(&query).map(|()| survey));
         }
     }
 
-    /// Gives the facts that must be read first, if it changed nothing for lack of them.
+    /// Gives the facts that must be read first, if it changed nothing for lack of them. `did_fit` notes
+    /// that the request fits the GPUs as it remembers them.
     fn try_check_in(
         &self,
         state: &mut State,
         sight: Result<&Sight, &Error>,
+        did_fit: &mut bool,
     ) -> Result<Option<Query>> {
         let mut transaction = Transaction::open(&self.pool, true)?;
         // It was rung or saw a death, and the rest is left to the patrol.
@@ -253,9 +260,6 @@ impl Handle {
             (Ok(sight), Ok(config)) => {
                 let (machine, ledger) = (&sight.machine, &mut transaction.ledger);
                 let recheck = policy::outage::recheck(ledger, self.id);
-                if !machine.answers(&recheck) {
-                    return Ok(Some(recheck));
-                }
                 let slots = policy::observe(ledger, sight, &config, now)?;
                 let applicant = Applicant {
                     request: &self.request,
@@ -266,6 +270,10 @@ impl Handle {
                 let health = Query::all(Detail::Health);
                 match policy::refresh(ledger, &applicant, self.id, now) {
                     Ok(()) => {
+                        *did_fit = true;
+                        if !machine.answers(&recheck) {
+                            return Ok(Some(recheck));
+                        }
                         return match transaction.serve(self.id, &applicant, false) {
                             Ok(plan) => self
                                 .conclude(state, transaction, plan, Some(sight))
@@ -274,10 +282,8 @@ impl Handle {
                         };
                     }
                     Err(_) if !machine.answers(&health) => return Ok(Some(health)),
-                    // What it lacks may come back with the GPUs that do not answer.
-                    Err(refusal) if machine.has_fault() || machine.devices.is_empty() => {
-                        Some(refusal)
-                    }
+                    // The driver's answers have changed, and may change back.
+                    Err(refusal) if *did_fit || machine.has_fault() => Some(refusal),
                     Err(refusal) => {
                         return self.withdraw(state, transaction, refusal).map(|()| None);
                     }
@@ -406,7 +412,7 @@ impl Handle {
 
     /// Starting NVML takes most of a hand-over, so the oldest waiter has it open beforehand.
     fn settle_driver(&self, vigil: &mut Vigil, before: &Duty) {
-        let keeps = |duty: &Duty| duty.may_keep_driver && (duty.is_sentinel || duty.polls_devices);
+        let keeps = |duty: &Duty| duty.may_keep_driver && (duty.is_sentinel || duty.poll.is_some());
         if !keeps(&vigil.duty) {
             vigil.driver = None;
         } else if !keeps(before)

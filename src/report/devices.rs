@@ -23,6 +23,7 @@ impl Report<'_> {
                     uuid: record.uuid.clone(),
                     state: drain.map_or(DeviceState::Held, |_| DeviceState::Drained),
                     reason: drain.map(|drain| self.why_drained(drain)),
+                    drained: drain.is_some(),
                     leases,
                     ..DeviceStatus::default()
                 });
@@ -48,15 +49,22 @@ impl Report<'_> {
             .filter(|&(held, _)| Some(held) == slot)
             .filter_map(|(_, bytes)| bytes)
             .fold(0, u64::saturating_add);
+        let drain = slot.and_then(|slot| self.ledger.drain_of(slot));
+        let excluded = || {
+            config
+                .excludes(device)
+                .then(|| "excluded by config.toml".to_owned())
+        };
+        let drain = drain.map(|drain| self.why_drained(drain)).or_else(excluded);
+        let drained = drain.is_some();
         let (state, reason) = if let Some(fault) = device.fault() {
-            (DeviceState::Unhealthy, Some(printable(fault).into_owned()))
-        } else if let Some(drain) = slot.and_then(|slot| self.ledger.drain_of(slot)) {
-            (DeviceState::Drained, Some(self.why_drained(drain)))
-        } else if config.excludes(device) {
+            let drain = drain.map_or_else(String::new, |drain| format!("; {drain}"));
             (
-                DeviceState::Drained,
-                Some("excluded by config.toml".to_owned()),
+                DeviceState::Unhealthy,
+                Some(format!("{}{drain}", printable(fault))),
             )
+        } else if drained {
+            (DeviceState::Drained, drain)
         } else if memory_booked > 0 {
             (DeviceState::Shared, None)
         } else if !holders.is_empty() {
@@ -78,6 +86,7 @@ impl Report<'_> {
             uuid: device.uuid().to_owned(),
             name: device.name(),
             state,
+            drained,
             reason,
             memory_total: device.memory_total(),
             memory_used: device.memory_used(),

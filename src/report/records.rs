@@ -46,6 +46,9 @@ pub struct DeviceStatus {
     pub name: String,
     /// Whether it can be had.
     pub state: DeviceState,
+    /// Whether it is drained or excluded, which `state` does not say of an unhealthy device.
+    #[serde(skip)]
+    pub drained: bool,
     /// Why it cannot be had, unless leases are why.
     pub reason: Option<String>,
     /// Bytes.

@@ -61,7 +61,10 @@ fn model_is_matched_by_whole_numbers_whatever_the_separators() {
     ] {
         assert_eq!(mask_for(&pool, "--model", model), index, "{model}");
     }
-    pool.run("run --model A1 -- true").exits(125);
+    pool.edit_machine(|machine| machine["devices"][0]["name"] = json!("NVIDIA GH200 480GB"));
+    for model in ["A1", "H200", "™"] {
+        pool.run(&format!("run --model {model} -- true")).exits(125);
+    }
 }
 
 #[test]
@@ -213,6 +216,7 @@ fn setting_below_a_section_is_to_be_moved() {
         ),
         ("[queues.lab]\nquota = 2\nmax-gpus-per-user = 1", 0),
         ("[resources]\norder = \"fifo\"", 125),
+        ("[resources]\nexclude = [0]", 125),
     ] {
         pool.write_config(config);
         pool.run("run -- true")

@@ -202,3 +202,42 @@ fn user_name() -> String {
     let id = std::process::Command::new("id").arg("-un").run();
     id.stdout.trim().to_owned()
 }
+
+#[test]
+fn check_that_fails_does_not_count_as_passed() {
+    const LIST: &str = "nvmlDeviceGetComputeRunningProcesses_v3";
+    let busy = json!({"memory_used": 60 * GIB, "numa_node_id": 1});
+    for (gpu, function, code) in [
+        (busy.clone(), LIST, NO_PERMISSION),
+        (busy, LIST, UNKNOWN),
+        (json!({"exclusive": true}), LIST, UNKNOWN),
+        (json!({}), "nvmlDeviceGetComputeMode", UNKNOWN),
+        (json!({}), "nvmlDeviceGetFieldValues", UNKNOWN),
+        (
+            json!({"fabric_state": 3}),
+            "nvmlDeviceGetGpuFabricInfoV",
+            UNKNOWN,
+        ),
+    ] {
+        let mut host = Host::with_one(gpu);
+        host.set_gpu(0, json!({"errors": {function: code}}));
+        assert_ne!(host.status().devices_in("free"), [0], "{function} {code}");
+    }
+}
+
+#[test]
+fn card_without_memory_figures_is_not_given_the_hosts() {
+    let host = Host::with_one(json!({"memory_total": null}));
+    host.run("run --gpu-mem 1G -- true").exits(125);
+    host.run("run --no-wait -- true").succeeds();
+}
+
+#[test]
+fn mps_daemon_without_a_server_yet_gets_uuids() {
+    let host = Host::with_one(json!({}));
+    let pipes = tempfile::tempdir().unwrap();
+    std::fs::write(pipes.path().join("control"), "").unwrap();
+    let mut command = host.gpudibs("run -- printenv CUDA_VISIBLE_DEVICES");
+    let done = command.env("CUDA_MPS_PIPE_DIRECTORY", pipes.path()).run();
+    assert_eq!(done.succeeds().stdout.trim(), host.uuid(0));
+}

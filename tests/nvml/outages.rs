@@ -122,3 +122,74 @@ fn gpus_are_withheld_until_the_fabric_is_ready() {
     host.set_all(json!({"fabric_state": 3}));
     assert_eq!((linked.indices().len(), share.indices().len()), (7, 1));
 }
+
+#[test]
+fn waiter_keeps_its_gpus_identity_while_none_answers() {
+    let mut host = Host::with_one(json!({}));
+    let mut holder = host.holder("");
+    let waiter = host.waiter(&format!("--devices {}", host.uuid(0)));
+    host.set_gpu(0, json!({"errors": {"*": UNKNOWN}}));
+    holder.finish().succeeds();
+    wait_for_reason(&host, &waiter, "unknown error");
+    host.run("drain 0").exits(125).says("does not answer");
+    waiter.signal(rustix::process::Signal::STOP);
+    host.set_gpu(0, json!({"errors": {}}));
+    let newcomer = host.waiter("");
+    waiter.signal(rustix::process::Signal::CONT);
+    waiter.wait_started();
+    assert!(!newcomer.has_started());
+}
+
+#[test]
+fn queue_survives_answers_that_look_like_other_hardware() {
+    let changes: [(&str, fn(&mut Host)); 3] = [
+        ("-g 2 --nvlink", |host| {
+            host.set(json!({"links_down": true}))
+        }),
+        ("--gpu-mem 10G", |host| {
+            let errors = json!({"nvmlDeviceGetMemoryInfo_v2": NO_PERMISSION});
+            host.set(json!({"errors": errors}))
+        }),
+        ("-g 4", |host| {
+            let first = host.scenario["devices"][0].clone();
+            host.set(json!({"devices": [first]}))
+        }),
+    ];
+    for (keys, change) in changes {
+        let mut host = Host::new("rtx-3090-x4");
+        let healthy = host.scenario.clone();
+        let mut holder = host.holder("-g 4");
+        let waiter = host.waiter(keys);
+        change(&mut host);
+        holder.finish().succeeds();
+        wait_for_reason(&host, &waiter, "to answer");
+        host.nvml.play(&healthy);
+        waiter.wait_started();
+    }
+}
+
+#[test]
+fn waiter_that_sees_another_fault_looks_for_its_own_recovery() {
+    let (mut host, mut container) = (Host::with_one(json!({})), Host::with_one(json!({})));
+    let mut holder = host.holder("");
+    let cut_off = Job::start(&mut container.nvml.serve(host.pool.gpudibs("run")));
+    wait_for_reason(&host, &cut_off, "waiting for");
+    let other = host.waiter("");
+    container.set_gpu(0, json!({"recovery_action": 1}));
+    host.set_gpu(0, json!({"errors": {"*": NOT_READY}}));
+    holder.finish().succeeds();
+    wait_for_reason(&host, &other, "not ready");
+    host.set_gpu(0, json!({"errors": {}}));
+    other.wait_started();
+}
+
+#[test]
+fn drain_of_an_unhealthy_gpu_is_shown() {
+    let host = Host::with_one(json!({"recovery_action": 1}));
+    host.run("drain 0").succeeds().says("drained now: GPU 0");
+    let reason = host.status().devices()[0]["reason"].to_string();
+    assert!(
+        reason.contains("reset") && reason.contains("drained by"),
+        "{reason}"
+    );
+}

@@ -130,7 +130,7 @@ def test_the_shorthands_follow_the_environment(monkeypatch):
     gpudibs.acquire().release()
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "6,4")
     with gpudibs.acquire(gpus="all") as lease:
-        assert (lease.indices, lease.ordinals) == ([4, 6], [1, 0])
+        assert (lease.indices, lease.ordinals) == ([6, 4], [0, 1])
 
 
 def test_ordinals_are_refused_where_cuda_may_count_differently():

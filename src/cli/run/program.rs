@@ -35,7 +35,10 @@ pub fn check(words: &[OsString], command: &[OsString]) -> Result<Option<String>>
     }
     if program.as_bytes().contains(&b'/') {
         let problem = obstacle([PathBuf::from(program)]);
-        return Ok(problem.map(|(_, why)| format!("{name} {why} yet; it must be by the grant")));
+        return Ok(problem.map(|(_, why)| match Path::new(program).is_dir() {
+            true => format!("{name} is a directory, and cannot be run"),
+            false => format!("{name} {why} yet; it must be by the grant"),
+        }));
     }
     match obstacle(places(program)) {
         Some(_) if has_dashes => Err(Failure::usage(format!(

@@ -140,7 +140,8 @@ pub(super) fn required<T>(answer: Answer<T>) -> Result<Option<T>, Fault> {
     }
 }
 
-/// A question that some working GPUs fail. Only an error that condemns the GPU is passed on.
+/// A question that some working GPUs fail, and to which there is another answer. Only an error
+/// that condemns the GPU is passed on.
 pub(super) fn optional<T>(answer: Answer<T>) -> Result<Option<T>, Fault> {
     match answer {
         Err(code @ (Code::NOT_READY | Code::INVALID_STATE)) => Err(code.into()),

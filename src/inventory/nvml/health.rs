@@ -5,7 +5,7 @@ use sys::field_id::{
     NVML_FI_DEV_GET_GPU_RECOVERY_ACTION, NVML_FI_DEV_REMAPPED_FAILURE, NVML_FI_DEV_RETIRED_PENDING,
 };
 
-use super::failure::{Answer, Code, Fault, optional};
+use super::failure::{Answer, Code, Fault, required};
 use super::raw::Device;
 use crate::inventory::FaultKind;
 
@@ -15,7 +15,7 @@ const REBOOT_ACTIONS: [u32; 2] = [2, 7];
 
 /// Whether the GPU takes only one process.
 pub(super) fn is_exclusive(device: &Device) -> Result<bool, Fault> {
-    match optional(device.compute_mode())? {
+    match required(device.compute_mode())? {
         Some(sys::nvmlComputeMode_enum_NVML_COMPUTEMODE_PROHIBITED) => {
             Err(lasting("its compute mode is Prohibited"))
         }
@@ -35,10 +35,10 @@ fn lasting(reason: impl Into<String>) -> Fault {
 
 /// A row remap that is only pending is no fault: the driver keeps work off the bad row.
 fn check_repairs(device: &Device) -> Result<(), Fault> {
-    let [remap_failure, retirement, action] = optional(repair_fields(device))?.unwrap_or_default();
+    let [remap_failure, retirement, action] = required(repair_fields(device))?.unwrap_or_default();
     let remap_has_failed = match remap_failure {
         Some(flag) => flag != 0,
-        None => optional(device.row_remap_has_failed())? == Some(true),
+        None => required(device.row_remap_has_failed())? == Some(true),
     };
     let action = action.unwrap_or(0);
     Err(if remap_has_failed {
@@ -68,7 +68,7 @@ fn repair_fields(device: &Device) -> Answer<[Option<u32>; 3]> {
 
 /// On an NVSwitch host, CUDA fails with error 802 until Fabric Manager has registered the GPU.
 fn check_fabric(device: &Device) -> Result<(), Fault> {
-    match optional(device.fabric())? {
+    match required(device.fabric())? {
         Some((
             sys::NVML_GPU_FABRIC_STATE_NOT_STARTED | sys::NVML_GPU_FABRIC_STATE_IN_PROGRESS,
             _,

@@ -35,7 +35,7 @@ pub(super) fn instances(parent: &Device) -> Result<Vec<(Device, MigInstance)>, F
 
 pub(super) fn read_usage(device: &Device, instance: &mut MigInstance) -> Result<(), Fault> {
     instance.detail = Detail::Display;
-    instance.processes = usage::processes(device, false)?;
+    instance.processes = usage::processes(device)?.0;
     read_memory(device, instance)
 }
 

@@ -18,7 +18,7 @@ use self::failure::{Answer, Fault};
 use self::fixed::{FixedFacts, FixedGpu, Identity};
 use self::raw::Device;
 pub use self::timings::DriverTimings;
-use super::{Detail, FixedFactsCache, Gpu, LinkCheck, Machine, Query};
+use super::{Detail, FixedFactsCache, Gpu, LinkCheck, Machine, Query, UNIDENTIFIED};
 use crate::Result;
 
 /// A GPU that answers, though perhaps not to every question.
@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
     fn set_fixed_facts(&mut self, all: Vec<FixedGpu>) {
         for (gpu, fixed) in self.gpus.iter_mut().zip(all.clone()) {
             let uuid = fixed.identity.map(|identity| identity.uuid);
-            gpu.uuid = uuid.unwrap_or_else(|| format!("unknown-{}", gpu.index));
+            gpu.uuid = uuid.unwrap_or_else(|| format!("{UNIDENTIFIED}{}", gpu.index));
             gpu.name = fixed.name.unwrap_or_else(|| "unknown GPU".into());
             (gpu.bus_id, gpu.numa_nodes) = (fixed.bus_id, fixed.numa_nodes);
             (gpu.cpus, gpu.links) = (fixed.cpus, fixed.links);
@@ -179,8 +179,7 @@ fn read_live_facts(found: &mut Found, query: &Query, gpu: &mut Gpu) -> Result<()
     let needs_processes = is_due(Detail::Usage) || (gpu.exclusive && is_due(Detail::Health));
     if needs_processes && !found.identity.mig {
         gpu.detail = gpu.detail.max(Detail::Usage);
-        gpu.processes = usage::processes(device, gpu.system_memory)?;
-        usage::infer_reserve(gpu);
+        usage::read_processes(device, gpu)?;
     }
     if is_due(Detail::Display) && !found.identity.mig {
         gpu.utilization = device.utilization().ok();
