@@ -33,11 +33,6 @@ test-gpu: $(if $(and $(filter target/release,$(BINARIES)),$(shell command -v car
 bench: build $(VENV)/ready
 	$(VENV)/bin/python benches $(BENCH)
 
-# Refreshes the order in which the command's functions are linked.
-.PHONY: hot-code
-hot-code: build
-	$(PYTHON) benches/hot_code.py
-
 lint: lint-rust lint-c
 
 # The tests compile their own C and C++ with warnings as errors.
