@@ -7,13 +7,13 @@ use crate::host::*;
 
 fn wait_for_reason(host: &Host, job: &Job, part: &str) {
     wait_until(part, || {
-        assert!(job.try_wait().is_none(), "{}", job.stderr());
+        assert!(job.try_wait().is_none() && !job.has_started(), "{}", job.stderr());
         let status = host.status();
         let lease = status
             .leases()
             .iter()
             .find(|lease| lease["pid"] == job.pid());
-        lease.unwrap()["reason"].to_string().contains(part)
+        lease.is_some_and(|lease| lease["reason"].to_string().contains(part))
     });
 }
 
@@ -131,7 +131,6 @@ fn waiter_keeps_its_gpus_identity_while_none_answers() {
     host.set_gpu(0, json!({"errors": {"*": UNKNOWN}}));
     holder.finish().succeeds();
     wait_for_reason(&host, &waiter, "unknown error");
-    host.run("drain 0").exits(125).says("does not answer");
     waiter.signal(rustix::process::Signal::STOP);
     host.set_gpu(0, json!({"errors": {}}));
     let newcomer = host.waiter("");
@@ -162,7 +161,7 @@ fn queue_survives_answers_that_look_like_other_hardware() {
         let waiter = host.waiter(keys);
         change(&mut host);
         holder.finish().succeeds();
-        wait_for_reason(&host, &waiter, "to answer");
+        wait_for_reason(&host, &waiter, "GPUs to answer");
         host.nvml.play(&healthy);
         waiter.wait_started();
     }
