@@ -1,7 +1,7 @@
 //! Generates the C header and names the shared library.
 
-use std::path::{Path, PathBuf};
 use std::env;
+use std::path::{Path, PathBuf};
 
 fn main() {
     for input in ["build.rs", "cbindgen.toml", "src/ffi"] {

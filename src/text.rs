@@ -1,8 +1,7 @@
 //! Text that people wrote, and text shown to them.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 
 use crate::{Error, Result, limits};
 
@@ -87,24 +86,6 @@ pub(crate) fn label(text: &str) -> Result<String> {
         return Err(Error::invalid("the text is empty"));
     }
     free_text(text)
-}
-
-/// Reads a whole file of at most `limit` bytes.
-pub(crate) fn read_bounded(file: &File, limit: u64) -> io::Result<Vec<u8>> {
-    let mut content = Vec::with_capacity(4096);
-    file.take(limit + 1).read_to_end(&mut content)?;
-    if content.len() as u64 > limit {
-        let limit = crate::format_size(limit);
-        return Err(io::Error::other(format!("it is over the limit of {limit}")));
-    }
-    Ok(content)
-}
-
-/// A short file of /proc, in one read.
-pub(crate) fn read_small(path: &str) -> Option<String> {
-    let mut buffer = [0; 1024];
-    let length = File::open(path).ok()?.read(&mut buffer).ok()?;
-    Some(String::from_utf8_lossy(&buffer[..length]).into_owned())
 }
 
 /// Decodes a file as editors save it: UTF-8, or UTF-8 or UTF-16 behind a byte order mark.

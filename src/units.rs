@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use crate::ledger::WHOLE;
 use crate::text::quoted;
 use crate::{Error, Result, limits};
 
+/// One whole GPU, in the integer unit that fractions of one are counted in.
+pub(crate) const WHOLE: u64 = 1_000_000;
 const SIZE_UNITS: [&str; 6] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 const TIME_UNITS: [(&str, u64); 5] = [
     ("d", 86_400_000),

@@ -196,3 +196,25 @@ fn unknown_fields_survive_while_a_request_waits_and_is_granted() {
     waiter.wait_started();
     assert_contains(&entry().unwrap(), &before, &["ticket", "since"], "");
 }
+
+#[test]
+fn values_that_a_later_version_wrote_are_carried_through() {
+    let (pool, _held) = revive();
+    let leases = pool.status().leases().len();
+    pool.rewrite_ledger_file(|file| {
+        file["ledger"]["capacity"]["network"] = json!(100);
+        for lease in file["ledger"]["leases"].as_array_mut().unwrap() {
+            lease["need"]["amounts"]["network"] = json!(10);
+            if let Some(share) = lease.pointer_mut("/need/share") {
+                *share = json!({"compute": 25});
+            }
+            if let Some(cause) = lease.pointer_mut("/hold/stop/cause") {
+                *cause = json!("idle");
+            }
+        }
+    });
+    assert_eq!(pool.status().leases().len(), leases);
+    assert_rewrite_loses_nothing(&pool);
+    let written = pool.ledger_file().to_string();
+    assert!(written.contains("\"idle\"") && written.contains("\"compute\""));
+}

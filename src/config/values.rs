@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer};
 use toml::Value;
 
 use super::Order;
-use crate::request::{Selector, resource_name};
+use crate::ledger::resource_name;
+use crate::request::Selector;
 use crate::{Error, Result, text, units};
 
 /// Reads a string or a number as text.

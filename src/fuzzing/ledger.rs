@@ -87,11 +87,11 @@ fn act(ledger: &mut Ledger, roll: &mut impl FnMut(usize) -> usize, now: Now) -> 
     };
     let gang = policy::whole_gangs(ledger, &[id]);
     match roll(10) {
-        0 => policy::end(ledger, id, now),
+        0 => policy::force_end(ledger, id, now),
         1 => _ = policy::evict(ledger, &gang, now),
         2 => _ = policy::suspend(ledger, &gang, now),
         3 => _ = policy::resume(ledger, &gang, now),
-        4 => _ = ledger.get_mut(id).map(policy::release),
+        4 => policy::release(ledger, id, &Default::default()),
         5 if !waits => {
             _ = apply(ledger, &CONFIG, &request, now, |ledger, applicant| {
                 policy::requeue(ledger, applicant, id, now)
@@ -114,7 +114,7 @@ pub(super) fn serve(ledger: &mut Ledger, config: &Config, caller: Option<LeaseId
     }
     assert_survives_storage(ledger);
     for machine in [Some(&**MACHINE), None] {
-        let report = Report::new(ledger, &plan, Ok(config), now, machine);
+        let report = Report::new(ledger, Ok(config), now, machine);
         let devices = report.devices(&vec![None; MACHINE.list().len()]);
         let shown = report.in_order().map(|entry| {
             report.lease(entry, Vec::new()).note_use(&devices);

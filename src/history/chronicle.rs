@@ -111,7 +111,7 @@ fn end(ledger: &Ledger, entry: &Entry, hold: &Hold, now: Now) -> Line {
             None => EventKind::Crash,
         },
         held_ms: Some(until.saturating_sub(hold.granted_at)),
-        cause: hold.stop.as_ref().map(|stop| stop.cause),
+        cause: hold.stop.as_ref().map(|stop| stop.cause.clone()),
         preemptor: hold.stop.as_ref().and_then(|stop| stop.preemptor),
         ..grant(ledger, entry, hold, now)
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Event, EventKind};
-use crate::ledger::{Account, fraction};
+use crate::ledger::{Account, Stored, fraction};
 use crate::sys::users::Names;
 use crate::{LeaseId, StopCause};
 
@@ -37,7 +37,7 @@ pub(crate) struct Line {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_ms: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cause: Option<StopCause>,
+    pub cause: Option<Stored<StopCause>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preemptor: Option<LeaseId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,7 +81,7 @@ impl Line {
             devices: self.devices,
             gpus: fraction(self.charge),
             held_ms: self.held_ms,
-            cause: self.cause,
+            cause: self.cause.and_then(|cause| cause.known()),
             preemptor: self.preemptor,
             by: self.by.map(|uid| names.of(Account::Uid(uid))),
         }

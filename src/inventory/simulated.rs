@@ -40,13 +40,18 @@ pub(super) fn read(path: &Path) -> Result<Machine> {
         .read(true)
         .custom_flags(libc::O_NONBLOCK)
         .open(path);
-    file.and_then(|file| text::decode(&text::read_bounded(&file, limits::MACHINE_BYTES)?))
-        .map_err(|error| error.to_string())
-        .and_then(|json| parse(&json))
-        .map_err(|problem| {
-            let problem = text::printable(&problem);
-            Error::invalid(format!("machine file {}: {problem}", path.display()))
-        })
+    file.and_then(|file| {
+        text::decode(&crate::sys::files::read_bounded(
+            &file,
+            limits::MACHINE_BYTES,
+        )?)
+    })
+    .map_err(|error| error.to_string())
+    .and_then(|json| parse(&json))
+    .map_err(|problem| {
+        let problem = text::printable(&problem);
+        Error::invalid(format!("machine file {}: {problem}", path.display()))
+    })
 }
 
 fn parse(json: &str) -> Result<Machine, String> {

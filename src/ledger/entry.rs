@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Account, Booking, Group, LeaseId, Millis, Need, Placeholder, Slot, Stop, Terms, Unknown,
-    is_default,
+    Account, Booking, Filters, Group, Hold, Kind, LeaseId, Ledger, Millis, Need, Now, Outage, Part,
+    Process, Slot, State, Stop, StopCause, Terms, Ticket, Unknown, is_default,
 };
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -40,6 +41,9 @@ pub(crate) struct Entry {
     /// Unix seconds, of the grant or else of arrival.
     pub since: u64,
     pub need: Need,
+    /// Stored only with `requeue`, for an owner that adopts the lease and queues it again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub filters: Filters,
     /// Whom it is charged to, if not its own user.
     #[serde(default, skip_serializing_if = "is_default")]
     pub user: Option<Account>,
@@ -72,150 +76,11 @@ pub(crate) struct Entry {
     pub unknown: Unknown,
 }
 
-/// A place in the queue, with all that another process needs to serve it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Ticket {
-    /// The devices that would do, in the order in which the payload is to see them.
-    pub candidates: Vec<Slot>,
-    /// The same for each group of its gang.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub groups: Vec<Vec<Slot>>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub prefer: Vec<Slot>,
-    /// Devices whose unmanaged use is the owner's own, or is accepted.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub tolerates: Vec<Slot>,
-    /// Ports that something listens on.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub busy_ports: Vec<u16>,
-    /// Why some devices that would do are not among its candidates.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub outage: Option<Outage>,
-    /// It gets what the previous attempt has, without queueing.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub takes_over: bool,
-    /// It goes first, so that what its victims free is not taken by others.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub has_evicted: bool,
-    /// It will not wait, so it evicts nobody and is never stored.
-    #[serde(skip)]
-    pub tries_once: bool,
-    /// When the owner last called.
-    pub seen_at: Millis,
-    /// When it was rung, if it has not called since.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub rung_at: Option<Millis>,
-    /// A digest of what it was last told to watch.
-    #[serde(default)]
-    pub duty: u32,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-impl Ticket {
-    /// Its own, and then its groups'.
-    pub fn all_candidates(&self) -> impl Iterator<Item = Slot> {
-        self.candidates
-            .iter()
-            .chain(self.groups.iter().flatten())
-            .copied()
-    }
-}
-
-/// Trouble with GPUs or with the driver, as one waiter last found it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Outage {
-    pub since: Millis,
-    /// The unhealthy devices, each with its reason.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub faults: Vec<(Slot, String)>,
-    /// Why it can use no device at all.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub error: Option<String>,
-    /// The ticket's lists as they would be without the trouble.
-    pub candidates: Vec<Slot>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub groups: Vec<Vec<Slot>>,
-    /// Another process has found one of the devices well, and has put those lists back once.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub was_retried: bool,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-impl Outage {
-    pub fn affects(&self, slot: Slot) -> bool {
-        self.error.is_some() || self.faults.iter().any(|(faulty, _)| *faulty == slot)
-    }
-
-    /// Every device that it refers to.
-    pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        let lists = self.candidates.iter().chain(self.groups.iter().flatten());
-        lists
-            .chain(self.faults.iter().map(|(slot, _)| slot))
-            .copied()
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Hold {
-    /// The attempt that was granted, which names its keep FIFO.
-    pub attempt: u32,
-    #[serde(default)]
-    pub granted_at: Millis,
-    pub booking: Booking,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub placeholders: Vec<Placeholder>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub stop: Option<Stop>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub attached: Vec<Attached>,
-    /// Released, and waiting only for attached processes and inner leases.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub released: bool,
-    /// Kept until then with no process at all.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub until: Option<Millis>,
-    /// When its last process was first seen gone.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub deserted_at: Option<Millis>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Attached {
-    pub process: Process,
-    pub name: String,
-    /// It had the keep descriptor, so the FIFO speaks for it in other PID namespaces.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub has_descriptor: bool,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-/// A process's identity. Its shape is fixed for this format, so it has no room for other fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Process {
-    pub pid: u32,
-    /// Clock ticks since boot, or 0 if /proc could not say.
-    pub start: u64,
-    pub scope: Scope,
-}
-
-/// Where a pid and a start time have their meaning.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Scope {
-    /// A digest of the boot id.
-    pub boot: u32,
-    /// The PID namespace's inode, or 0 if /proc could not say.
-    pub pids: u64,
-    /// The time namespace's offset in milliseconds.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub clock: i64,
-}
-
 impl Entry {
+    pub fn state(&self) -> State<'_> {
+        State::of(self)
+    }
+
     /// Every device that it refers to.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         let waiting = self.ticket.iter().flat_map(|ticket| {
@@ -224,11 +89,6 @@ impl Entry {
             ticket.all_candidates().chain(others).chain(withheld)
         });
         waiting.chain(self.booked_slots())
-    }
-
-    /// Whether the next attempt waits for the processes of the previous one.
-    pub fn is_changing_hands(&self) -> bool {
-        self.ticket.is_some() && self.hold.is_some()
     }
 
     pub fn account(&self) -> Account {
@@ -247,7 +107,7 @@ impl Entry {
 
     /// Its own, and while it waits, its members' too.
     pub fn gpus_asked(&self) -> u32 {
-        let groups = self.gang.iter().filter(|_| self.ticket.is_some());
+        let groups = self.gang.iter().filter(|_| self.state().is_pending());
         groups
             .map(|group| group.members.saturating_mul(group.need.gpus))
             .fold(self.need.gpus, u32::saturating_add)
@@ -276,15 +136,160 @@ impl Entry {
             .iter()
             .flat_map(|hold| hold.booking.devices.iter().copied())
     }
-}
 
-impl Hold {
-    /// Its own, and then its placeholders'.
-    pub fn bookings(&self) -> impl Iterator<Item = &Booking> {
-        std::iter::once(&self.booking).chain(
-            self.placeholders
-                .iter()
-                .map(|placeholder| &placeholder.booking),
+    pub fn is_of(&self, uid: u32) -> bool {
+        uid == self.uid || self.user == Some(Account::Uid(uid))
+    }
+
+    /// Only a lease's user, or root, may use or change it.
+    pub fn check_user(&self, uid: u32) -> Result<()> {
+        if uid == 0 || self.is_of(uid) {
+            return Ok(());
+        }
+        let message = format!(
+            "lease {} is another user's; only they or root can do that",
+            self.id
+        );
+        Err(Error::new(ErrorKind::PermissionDenied, message))
+    }
+
+    /// Its own part, and then one for each member of its gang.
+    pub fn parts<'a>(&'a self, ticket: &'a Ticket) -> impl Iterator<Item = Part<'a>> {
+        let own = Part {
+            need: &self.need,
+            candidates: &ticket.candidates,
+            ticket,
+        };
+        let members = self
+            .gang
+            .iter()
+            .zip(&ticket.groups)
+            .flat_map(move |(group, candidates)| {
+                std::iter::repeat_n(
+                    Part {
+                        need: &group.need,
+                        candidates,
+                        ticket,
+                    },
+                    group.members as usize,
+                )
+            });
+        std::iter::once(own).chain(members)
+    }
+
+    /// The same for a launcher and the members that took its placeholders.
+    pub fn gang_id(&self) -> LeaseId {
+        self.launcher.unwrap_or(self.id)
+    }
+
+    pub fn is_of_same_app(&self, other: &Self) -> bool {
+        self.may_join(other) || other.may_join(self)
+    }
+
+    /// What a delegate starts for a user does not name that user again.
+    pub fn may_join(&self, other: &Self) -> bool {
+        self.app.is_some()
+            && self.app == other.app
+            && (self.account() == other.account() || (self.user.is_none() && self.uid == other.uid))
+    }
+
+    pub fn has_evicted(&self) -> bool {
+        self.ticket
+            .as_ref()
+            .is_some_and(|ticket| ticket.has_evicted)
+    }
+
+    /// Whether a holder has something that this waiter could use.
+    pub fn competes_with(&self, holder: &Entry) -> bool {
+        let mut parts = self.ticket.iter().flat_map(|ticket| self.parts(ticket));
+        parts.any(|part| {
+            part.need.kinds().any(|kind| match kind {
+                Kind::Gpus => holder
+                    .booked_slots()
+                    .any(|slot| part.candidates.contains(&slot)),
+                _ => holder.bookings().any(|booking| booking.has(kind)),
+            })
+        })
+    }
+
+    /// Over all attempts.
+    pub fn time_held(&self, now: Now) -> Millis {
+        let latest = self.hold.as_ref().map_or(0, |hold| {
+            let end = hold.deserted_at.unwrap_or(now.millis);
+            end.saturating_sub(hold.granted_at)
+        });
+        self.held_before.saturating_add(latest)
+    }
+
+    /// With nobody left, when its devices stop waiting for a restart.
+    pub fn reserved_until(&self) -> Option<Millis> {
+        let hold = self
+            .hold
+            .as_ref()
+            .filter(|hold| !hold.released && hold.stop.is_none() && self.restart_window > 0)?;
+        Some(hold.deserted_at?.saturating_add(self.restart_window))
+    }
+
+    pub fn stop(&self) -> Option<&Stop> {
+        self.hold.as_ref()?.stop.as_ref()
+    }
+
+    /// When its held time, over all attempts, reaches its limit.
+    pub fn time_is_up_at(&self) -> Option<Millis> {
+        let left = self.terms.time_limit?.saturating_sub(self.held_before);
+        Some(
+            self.hold
+                .as_ref()
+                .filter(|hold| hold.stop.is_none())?
+                .granted_at
+                .saturating_add(left),
         )
+    }
+
+    /// Time goes on counting through a grace, so a stop for any cause can use it up.
+    pub fn has_time_left(&self, now: Now) -> bool {
+        self.terms
+            .time_limit
+            .is_none_or(|limit| self.time_held(now) < limit)
+    }
+
+    pub fn placeholders_lapse_at(&self) -> Option<Millis> {
+        let hold = self
+            .hold
+            .as_ref()
+            .filter(|hold| !hold.placeholders.is_empty())?;
+        Some(hold.granted_at.saturating_add(self.terms.claim_within()))
+    }
+
+    /// When a holder should next look at the ledger, even if nobody rings.
+    pub fn next_deadline(&self) -> Option<Millis> {
+        self.time_is_up_at()
+            .into_iter()
+            .chain(self.placeholders_lapse_at())
+            .min()
+    }
+
+    /// Why it is stopping. A time limit that is reached during the stop of a lease with `requeue`
+    /// takes the place of the first cause, as it is why there will be no other attempt.
+    pub fn stop_cause(&self, stop: &Stop, now: Now) -> StopCause {
+        match self.terms.requeue && !self.has_time_left(now) {
+            true => StopCause::TimeLimit,
+            false => stop.cause(),
+        }
+    }
+
+    /// Why it may not queue for another attempt, to complete "lease 12 ...".
+    pub fn bar_to_requeue(&self, ledger: &Ledger, now: Now) -> Option<&'static str> {
+        let outer_stop = self.within.and_then(|outer| ledger.get(outer)?.stop());
+        let time_was_called = self
+            .stop()
+            .is_some_and(|stop| stop.cause() == StopCause::TimeLimit);
+        if !self.terms.requeue {
+            Some("lacks `requeue`")
+        } else if time_was_called || !self.has_time_left(now) {
+            Some("reached its time limit")
+        } else {
+            outer_stop.map(|_| "is within a lease that is stopping")
+        }
     }
 }

@@ -18,6 +18,14 @@ const RADIX: u64 = 36;
 pub struct LeaseId(pub(crate) u64);
 
 impl LeaseId {
+    pub(crate) fn not_granted(self) -> Error {
+        Error::invalid(format!("lease {self} has not been granted"))
+    }
+
+    pub(crate) fn ended(self) -> Error {
+        Error::new(crate::ErrorKind::Ended, format!("lease {self} has ended"))
+    }
+
     pub(crate) fn next(self, unix_micros: u64) -> Self {
         Self(unix_micros.max(self.0.saturating_add(1)))
     }

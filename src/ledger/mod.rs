@@ -1,22 +1,31 @@
 //! What the allocation file holds. Every record carries the fields it does not know through a
 //! rewrite, because several versions share one ledger.
 
+mod device;
 mod entry;
+mod hold;
 mod id;
 mod size;
+mod state;
 mod terms;
+mod ticket;
 mod unknown;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use entry::{Attached, Entry, Hold, Outage, Process, Scope, Ticket};
+pub(crate) use crate::units::WHOLE;
+pub(crate) use device::{DeviceRecord, Drain};
+pub(crate) use entry::Entry;
+pub(crate) use hold::{Attached, Hold, Process, Scope};
 pub use id::LeaseId;
 pub(crate) use size::{
-    Amount, Amounts, Booking, Kind, Need, PORTS, Share, WHOLE, fraction, millionths,
+    Amount, Amounts, Booking, Kind, Need, PORTS, Share, fraction, millionths, resource_name,
 };
+pub(crate) use state::State;
 pub use terms::StopCause;
-pub(crate) use terms::{Account, DEFAULT_QUEUE, Group, Placeholder, Stop, Terms};
-pub(crate) use unknown::Unknown;
+pub(crate) use terms::{Account, DEFAULT_QUEUE, Filters, Group, Placeholder, Stop, Terms};
+pub(crate) use ticket::{Outage, Part, Ticket};
+pub(crate) use unknown::{Stored, Unknown};
 
 /// Milliseconds since the host booted.
 pub(crate) type Millis = u64;
@@ -58,64 +67,6 @@ pub(crate) struct Ledger {
     pub unknown: Unknown,
 }
 
-/// What the last process to look saw of a device, so that one without NVML can serve the queue.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct DeviceRecord {
-    pub uuid: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub bus_id: Option<String>,
-    /// The bytes that jobs can have.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub memory: Option<u64>,
-    /// The strength of its link to each slot.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub links: Vec<u16>,
-    /// For a MIG instance, its GPU.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub parent: Option<String>,
-    /// For a MIG instance, how many millionths of its GPU it is.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub weight: Option<u64>,
-    /// For a MIG compute instance that shares its memory, the GPU instance that has that memory.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub gpu_instance: Option<u32>,
-    /// The bytes of that memory which a lease on the whole compute instance books.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub memory_part: Option<u64>,
-    /// Bytes in use that no booking covers.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub unbooked: u64,
-    /// The part of those that cannot be traced, and was there before its first share.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub inherited_use: u64,
-    /// In some use without a lease.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub touched: bool,
-    /// In too much use without a lease to be granted whole.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub unmanaged: bool,
-    /// When a lease last gave it back.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub freed_at: Option<Millis>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub drain: Option<Drain>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-/// A device's time out of service.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Drain {
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub reason: Option<String>,
-    /// Who drained it.
-    pub uid: u32,
-    /// Unix seconds.
-    pub since: u64,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -134,8 +85,8 @@ impl Ledger {
     }
 
     /// The lease, unless it has since passed to another owner.
-    pub fn owned(&mut self, (id, tenure): Title) -> Option<&mut Entry> {
-        self.get_mut(id).filter(|entry| entry.tenure == tenure)
+    pub fn owned(&self, (id, tenure): Title) -> Option<&Entry> {
+        self.get(id).filter(|entry| entry.tenure == tenure)
     }
 
     pub fn holders(&self) -> impl Iterator<Item = (&Entry, &Hold)> {
@@ -146,8 +97,9 @@ impl Ledger {
 
     /// Those in the queue, which leaves out the suspended.
     pub fn waiters(&self) -> impl Iterator<Item = (&Entry, &Ticket)> {
-        let unparked = self.leases.iter().filter(|entry| !entry.suspended);
-        unparked.filter_map(|entry| Some((entry, entry.ticket.as_ref()?)))
+        self.leases
+            .iter()
+            .filter_map(|entry| Some((entry, entry.state().queued()?)))
     }
 
     pub fn inner(&self, outer: LeaseId) -> impl Iterator<Item = &Entry> {
@@ -190,6 +142,61 @@ impl Ledger {
         })
     }
 
+    /// The lease that a request `within` draws this kind from, or None for the pool.
+    pub fn source(&self, within: Option<LeaseId>, kind: Kind<'_>) -> Option<LeaseId> {
+        let first = within.and_then(|id| self.get(id));
+        let mut outers = std::iter::successors(first, |entry| self.get(entry.within?));
+        let outer = outers.find(|outer| {
+            outer
+                .hold
+                .as_ref()
+                .is_some_and(|hold| hold.booking.has(kind))
+        });
+        outer.map(|outer| outer.id)
+    }
+
+    pub fn outer_booking(&self, within: Option<LeaseId>, kind: Kind<'_>) -> Option<&Booking> {
+        Some(&self.get(self.source(within, kind)?)?.hold.as_ref()?.booking)
+    }
+
+    /// In millionths of a GPU. An inner lease is part of its outer one, so it is not charged again.
+    pub fn charge<'b>(
+        &self,
+        entry: &Entry,
+        bookings: impl IntoIterator<Item = &'b Booking>,
+    ) -> u64 {
+        if self.source(entry.within, Kind::Gpus).is_some() {
+            return 0;
+        }
+        let parts = bookings.into_iter().flat_map(Booking::parts);
+        parts
+            .map(|(slot, bytes)| self.devices[slot].charge(bytes))
+            .sum()
+    }
+
+    /// Whether nothing is left of the attempt that has the lease's resources.
+    pub fn is_vacated(&self, entry: &Entry) -> bool {
+        entry
+            .hold
+            .as_ref()
+            .is_some_and(|hold| hold.deserted_at.is_some())
+            && self.inner_keepers(entry.id).next().is_none()
+    }
+
+    /// The inner leases that keep their outer one. A parked request may never be resumed.
+    pub fn inner_keepers(&self, outer: LeaseId) -> impl Iterator<Item = &Entry> {
+        self.inner(outer)
+            .filter(|inner| !matches!(inner.state(), State::Suspended { previous: None, .. }))
+    }
+
+    /// A requeued member's launcher, while that has yet to book the gang's next attempt.
+    pub fn awaited_launcher(&self, member: &Entry) -> Option<&Entry> {
+        self.get(member.launcher?).filter(|launcher| {
+            let comes_back = launcher.terms.requeue && !launcher.owner_gone;
+            launcher.state().is_pending() || (launcher.stop().is_some() && comes_back)
+        })
+    }
+
     /// Whether this version may do more than read the ledger and release its own leases.
     pub fn is_understood(&self) -> bool {
         self.requires.is_empty()
@@ -198,7 +205,7 @@ impl Ledger {
     /// Whether all that the code indexes or follows is in order. Anyone may have written the file.
     pub fn is_sound(&self) -> bool {
         // A resource's name becomes a variable's, which a shell evaluates.
-        let is_plain = |name: &str| name == PORTS || crate::request::resource_name(name).is_ok();
+        let is_plain = |name: &str| name == PORTS || resource_name(name).is_ok();
         let sound = |entry: &Entry| {
             entry.id <= self.last_id
                 && entry.within.is_none_or(|outer| outer < entry.id)

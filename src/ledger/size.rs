@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Slot, Unknown, is_default};
-use crate::text::counted;
+use super::{Slot, Stored, Unknown, WHOLE, is_default};
+use crate::text::{counted, quoted};
 use crate::units::format_decimal;
-use crate::{format_size, printable};
-
-/// One whole GPU, in the integer unit that fractions of one are counted in.
-pub(crate) const WHOLE: u64 = 1_000_000;
+use crate::{Error, Result, format_size, printable};
 
 pub(crate) fn fraction(millionths: u64) -> f64 {
     millionths as f64 / WHOLE as f64
@@ -19,9 +17,27 @@ pub(crate) fn fraction(millionths: u64) -> f64 {
 /// Ports are addresses like those of a named resource, under this name.
 pub(crate) const PORTS: &str = "ports";
 
+/// Checks a name that becomes part of a variable's, where case and dashes would be lost.
+pub(crate) fn resource_name(name: &str) -> Result<String> {
+    let plain = name
+        .bytes()
+        .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    if !plain || !(1..=64).contains(&name.len()) {
+        return Err(Error::invalid(format!(
+            "{} is not a resource's name; use up to 64 of a-z, 0-9 and _",
+            quoted(name)
+        )));
+    }
+    if ["gpu", "gpus", PORTS].contains(&name) {
+        return Err(Error::invalid(format!(
+            "{name} is not a named resource; it has a key of its own"
+        )));
+    }
+    Ok(name.to_owned())
+}
+
 /// A host resource that is booked by quantity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Amount {
     /// Thousandths of a CPU.
     Cpus,
@@ -31,7 +47,46 @@ pub(crate) enum Amount {
     Disk,
 }
 
-pub(crate) type Amounts = BTreeMap<Amount, u64>;
+/// A quantity of each kind. It dereferences to the kinds that this version knows.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Amounts(BTreeMap<Amount, u64>, BTreeMap<String, u64>);
+
+impl Deref for Amounts {
+    type Target = BTreeMap<Amount, u64>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Amounts {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl FromIterator<(Amount, u64)> for Amounts {
+    fn from_iter<I: IntoIterator<Item = (Amount, u64)>>(known: I) -> Self {
+        Self(known.into_iter().collect(), BTreeMap::new())
+    }
+}
+
+impl Serialize for Amounts {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let known = self.0.iter().map(|(amount, size)| (amount.key(), size));
+        out.collect_map(known.chain(self.1.iter().map(|(key, size)| (key.as_str(), size))))
+    }
+}
+
+impl<'de> Deserialize<'de> for Amounts {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let mut rest = BTreeMap::<String, u64>::deserialize(input)?;
+        let known = Amount::ALL
+            .into_iter()
+            .filter_map(|it| Some((it, rest.remove(it.key())?)));
+        Ok(Self(known.collect(), rest))
+    }
+}
 
 /// A part of each device's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,7 +100,7 @@ pub(crate) enum Share {
 pub(crate) struct Need {
     pub gpus: u32,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub share: Option<Share>,
+    pub share: Option<Stored<Share>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub mig: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -119,6 +174,11 @@ impl Share {
 }
 
 impl Need {
+    /// A share of an unknown kind counts as whole devices.
+    pub fn share(&self) -> Option<Share> {
+        self.share.as_ref()?.known()
+    }
+
     pub fn kinds(&self) -> impl Iterator<Item = Kind<'_>> {
         let gpus = (self.gpus > 0).then_some(Kind::Gpus);
         let amounts = self.amounts.keys().map(|&amount| Kind::Amount(amount));
@@ -133,7 +193,7 @@ impl Need {
             Some(profile) => counted(self.gpus, &format!("{} instance", printable(profile))),
             None => counted(self.gpus, if self.nvlink { "linked GPU" } else { "GPU" }),
         };
-        match self.share {
+        match self.share() {
             None => devices,
             Some(Share::Bytes(bytes)) => format!("{} of {devices}", format_size(bytes)),
             Some(Share::Millionths(part)) => format!("{}% of {devices}", format_decimal(part, 4)),

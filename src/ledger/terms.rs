@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Booking, LeaseId, Millis, Need, Unknown, is_default};
+use super::{Booking, LeaseId, Millis, Need, Stored, Unknown, is_default};
 
 pub(crate) const DEFAULT_QUEUE: &str = "default";
 const DEFAULT_GRACE: Millis = 30_000;
@@ -50,12 +50,28 @@ impl Terms {
     }
 }
 
+/// Which devices a request accepts and prefers. They are named by UUID, as indices differ between
+/// containers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Filters {
+    pub devices: Option<Vec<String>>,
+    pub prefer: Vec<String>,
+    pub model: Option<String>,
+    pub min_gpu_mem: Option<u64>,
+    pub ignore_unmanaged: bool,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
 /// Members of a gang that are all of one size.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Group {
     pub name: String,
     pub members: u32,
     pub need: Need,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub filters: Filters,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
@@ -72,13 +88,20 @@ pub(crate) struct Placeholder {
 /// A request that a lease stop. It stays charged until its processes are gone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Stop {
-    pub cause: StopCause,
+    pub cause: Stored<StopCause>,
     pub deadline: Millis,
     /// The request that it makes room for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preemptor: Option<LeaseId>,
     #[serde(flatten)]
     pub unknown: Unknown,
+}
+
+impl Stop {
+    /// An unknown cause counts as an eviction.
+    pub fn cause(&self) -> StopCause {
+        self.cause.known().unwrap_or(StopCause::Evicted)
+    }
 }
 
 /// Why a lease is asked to stop.

@@ -1,23 +1,27 @@
-//! Fields that a later version wrote.
+//! Fields and values that a later version wrote, which are carried through a rewrite.
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Every record has one and nearly all are empty. A list is then quicker than a map to compare,
-/// copy and drop.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Unknown(pub Vec<(String, Value)>);
+/// The fields of a record that this version does not know.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Unknown(pub BTreeMap<String, Value>);
 
-impl Serialize for Unknown {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_map(self.0.iter().map(|(name, value)| (name, value)))
-    }
+/// A value of an enumerated field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Stored<T> {
+    Known(T),
+    Unknown(Value),
 }
 
-impl<'de> Deserialize<'de> for Unknown {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        BTreeMap::deserialize(input).map(|fields| Self(Vec::from_iter(fields)))
+impl<T: Copy> Stored<T> {
+    pub fn known(&self) -> Option<T> {
+        match self {
+            Self::Known(value) => Some(*value),
+            Self::Unknown(_) => None,
+        }
     }
 }

@@ -40,7 +40,7 @@ impl Life {
 pub(crate) fn vitals(dir: &Dir<'_>, entry: &Entry, now: Now) -> Vitals {
     let owner_gone = owner(dir, entry, now).is_dead();
     let keepers_gone =
-        (owner_gone || entry.is_changing_hands()) && keepers(dir, entry, now).is_dead();
+        (owner_gone || entry.state().previous().is_some()) && keepers(dir, entry, now).is_dead();
     Vitals {
         owner_gone,
         keepers_gone,
@@ -49,11 +49,10 @@ pub(crate) fn vitals(dir: &Dir<'_>, entry: &Entry, now: Now) -> Vitals {
 
 /// The first thing found that keeps the lease going.
 pub(crate) fn mainstay(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
-    if entry.is_changing_hands()
-        && entry
-            .hold
-            .as_ref()
-            .is_some_and(|hold| hold.deserted_at.is_none())
+    if entry
+        .state()
+        .previous()
+        .is_some_and(|hold| hold.deserted_at.is_none())
     {
         return keepers(dir, entry, now);
     }
@@ -65,7 +64,7 @@ fn owner(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
         return Life::Dead;
     }
     let by_fifo = fifo::probe(dir, &fifo::owner_name(entry.id));
-    let hold = entry.hold.as_ref().filter(|_| entry.ticket.is_none());
+    let hold = entry.state().granted();
     let by_owner = match by_fifo {
         Life::Alive(_) => return by_fifo,
         // A request that nobody can answer for is over, whether or not its process is.

@@ -13,8 +13,8 @@ use rustix::process::{Pid, PidfdFlags};
 use super::Life;
 use crate::ledger::{Now, Process, Scope};
 use crate::sys::clock;
+use crate::sys::files::read_small;
 use crate::sys::fork::PerProcess;
-use crate::text::read_small;
 
 /// The kernel gives the initial PID namespace this inode on every host.
 const INITIAL_PID_NAMESPACE: u64 = 0xEFFF_FFFC;

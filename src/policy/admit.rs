@@ -1,7 +1,7 @@
 //! Putting a request in the ledger.
 
 use super::ticket::Applicant;
-use super::{gang, restart};
+use super::{gang, restart, transitions};
 use crate::ledger::{Account, DEFAULT_QUEUE, Entry, Kind, LeaseId, Ledger, Now, Process, Ticket};
 use crate::request::Within;
 use crate::{Error, ErrorKind, Result, limits, text};
@@ -135,14 +135,16 @@ pub(crate) fn requeue(
     now: Now,
 ) -> Result<()> {
     let refusal = |why| Error::invalid(format!("lease {id} {why}, so it cannot run again"));
-    let holder = ledger.get(id).filter(|entry| entry.ticket.is_none());
+    let holder = ledger
+        .get(id)
+        .filter(|entry| entry.state().granted().is_some());
     let entry = holder.ok_or_else(|| refusal("holds nothing"))?;
     if let Some(why) = entry.bar_to_requeue(ledger, now) {
         return Err(refusal(why));
     }
     let ticket = applicant.ticket(ledger, entry, now)?;
     if let Some(entry) = ledger.get_mut(id) {
-        entry.hold.iter_mut().for_each(|hold| hold.release());
+        entry.hold.iter_mut().for_each(transitions::release_hold);
         entry.attempt = entry.attempt.saturating_add(1);
         entry.ticket = Some(ticket);
     }

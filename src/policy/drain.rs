@@ -1,9 +1,9 @@
 //! Taking devices out of service. What is held of them stays, and nothing new is granted.
 
-use super::room::{Part, Room};
+use super::room::Room;
 use super::shelf::Outlook;
 use crate::config::Config;
-use crate::ledger::{Drain, Entry, Kind, Ledger, Slot, Ticket};
+use crate::ledger::{Drain, Entry, Kind, Ledger, Part, Slot, Ticket};
 
 /// A later drain replaces an earlier one.
 pub(crate) fn drain(ledger: &mut Ledger, slots: &[Slot], drain: Drain) {

@@ -8,7 +8,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::schedule::{ANSWER_MILLIS, Hindrance, Plan, is_silent};
+use super::pending::Hindrance;
+use super::schedule::{ANSWER_MILLIS, Plan, is_silent};
 use crate::ledger::{Entry, LeaseId, Ledger, Millis, Now, Slot};
 use crate::limits;
 
@@ -176,7 +177,7 @@ fn digest(ledger: &Ledger, duty: &Duty, hindrance: Option<&Hindrance>) -> u32 {
             .as_ref()
             .map(|hold| [hold.released.into(), hold.deserted_at.is_some().into()]);
         hasher.update(&entry.id.0.to_le_bytes());
-        hasher.update(&[entry.owner_gone.into(), entry.ticket.is_some().into()]);
+        hasher.update(&[entry.owner_gone.into(), entry.state().is_pending().into()]);
         hasher.update(&hold.unwrap_or([2, 2]));
     }
     if let Some(Hindrance::Drains(slots)) = hindrance {

@@ -133,7 +133,7 @@ impl Applicant<'_> {
         device: Device<'_>,
         share_of_outer: Option<u64>,
     ) -> Option<String> {
-        let share = request.need.share?;
+        let share = request.need.share()?;
         let Some(memory) = share_of_outer.or(device.memory_usable()) else {
             let why = "its memory is unknown, so it cannot be shared";
             return (!is_unread(device)).then(|| why.to_owned());

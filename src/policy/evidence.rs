@@ -14,7 +14,7 @@ pub(crate) fn needed(
     ticket: &Ticket,
     is_new: bool,
 ) -> Query {
-    let is_granted = entry.ticket.is_none();
+    let is_granted = !entry.state().is_pending();
     let needs_gpus = entry.parts(ticket).any(|part| part.need.gpus > 0);
     // The list may be another container's. A grant checks its own GPUs, but a place in the queue
     // and the mask that nested requests inherit depend on all of them.
@@ -73,7 +73,7 @@ fn for_queueing(
     let whole = bookings.filter(|booking| booking.bytes.is_empty());
     let held: Vec<Slot> = whole.flat_map(|booking| booking.devices.clone()).collect();
     // Its turn can come only if enough of them are healthy, which for these takes more than a count.
-    let needs_all = entry.need.share.is_some()
+    let needs_all = entry.need.share().is_some()
         || entry.need.nvlink
         || !entry.gang.is_empty()
         || applicant.request.min_gpu_mem.is_some()

@@ -2,66 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::room::Part;
 use super::shelf::{Outlook, Shelf};
 use crate::ledger::{
-    Booking, Entry, Group, Kind, LeaseId, Ledger, Need, Placeholder, Slot, Ticket,
+    Booking, Entry, Group, Kind, LeaseId, Ledger, Need, Now, Placeholder, Slot, Ticket,
 };
 use crate::request::Count;
 use crate::text::{self, quoted};
 use crate::{Error, ErrorKind, Request, Result};
-
-impl Entry {
-    /// Its own part, and then one for each member of its gang.
-    pub(crate) fn parts<'a>(&'a self, ticket: &'a Ticket) -> impl Iterator<Item = Part<'a>> {
-        let own = Part {
-            need: &self.need,
-            candidates: &ticket.candidates,
-            ticket,
-        };
-        let members = self
-            .gang
-            .iter()
-            .zip(&ticket.groups)
-            .flat_map(move |(group, candidates)| {
-                std::iter::repeat_n(
-                    Part {
-                        need: &group.need,
-                        candidates,
-                        ticket,
-                    },
-                    group.members as usize,
-                )
-            });
-        std::iter::once(own).chain(members)
-    }
-
-    /// The same for a launcher and the members that took its placeholders.
-    pub(super) fn gang_id(&self) -> LeaseId {
-        self.launcher.unwrap_or(self.id)
-    }
-
-    pub(super) fn is_of_same_app(&self, other: &Self) -> bool {
-        self.may_join(other) || other.may_join(self)
-    }
-
-    /// What a delegate starts for a user does not name that user again.
-    fn may_join(&self, other: &Self) -> bool {
-        self.app.is_some()
-            && self.app == other.app
-            && (self.account() == other.account() || (self.user.is_none() && self.uid == other.uid))
-    }
-}
-
-impl Ledger {
-    /// A requeued member's launcher, while that has yet to book the gang's next attempt.
-    pub(crate) fn awaited_launcher(&self, member: &Entry) -> Option<&Entry> {
-        self.get(member.launcher?).filter(|launcher| {
-            let comes_back = launcher.terms.requeue && !launcher.owner_gone;
-            launcher.ticket.is_some() || (launcher.stop().is_some() && comes_back)
-        })
-    }
-}
 
 fn launchers(ledger: &Ledger) -> impl Iterator<Item = &Entry> {
     let is_live_gang = |entry: &&Entry| !entry.gang.is_empty() && !entry.owner_gone;
@@ -131,21 +78,15 @@ pub(super) fn as_member<'a>(
     let need = &mut request.need;
     if request.gpus != Some(Count::Exactly(0)) {
         need.nvlink |= size.nvlink;
-        need.share = need.share.or(size.share);
+        need.share = need.share.take().or(size.share.clone());
         need.mig = need.mig.take().or(size.mig.clone());
     }
-    need.amounts = size
-        .amounts
-        .clone()
-        .into_iter()
-        .chain(need.amounts.clone())
-        .collect();
-    need.counts = size
-        .counts
-        .clone()
-        .into_iter()
-        .chain(need.counts.clone())
-        .collect();
+    for (&amount, &quantity) in size.amounts.iter() {
+        need.amounts.entry(amount).or_insert(quantity);
+    }
+    for (name, &count) in &size.counts {
+        need.counts.entry(name.clone()).or_insert(count);
+    }
     inherit(entry, launcher);
     Ok(Some((request, group)))
 }
@@ -174,7 +115,7 @@ pub(super) fn refuse_larger_member(need: &Need, group: &Group, memory: u64) -> R
             quoted(&group.name)
         )));
     }
-    let bytes = |need: &Need| need.share.map_or(memory, |share| share.of(memory));
+    let bytes = |need: &Need| need.share().map_or(memory, |share| share.of(memory));
     let fits = need.gpus <= size.gpus
         && (need.gpus == 0 || (bytes(need) <= bytes(size) && need.mig == size.mig))
         && need
@@ -249,7 +190,7 @@ impl<'a> Places<'a> {
 
 fn cut(shelf: &Shelf<'_>, whole: &Booking, need: &Need, ticket: &Ticket) -> Option<Booking> {
     let mut cut = Booking::default();
-    let wants = |slot| need.share.map(|share| share.of(shelf.capacity(slot)));
+    let wants = |slot| need.share().map(|share| share.of(shelf.capacity(slot)));
     let will_do = |&(slot, has): &(Slot, Option<u64>)| {
         let capacity = shelf.capacity(slot);
         ticket.candidates.contains(&slot)
@@ -259,7 +200,7 @@ fn cut(shelf: &Shelf<'_>, whole: &Booking, need: &Need, ticket: &Ticket) -> Opti
         cut.devices.push(slot);
         cut.bytes.extend(wants(slot).or(has));
     }
-    for (amount, &size) in &need.amounts {
+    for (amount, &size) in need.amounts.iter() {
         cut.amounts.insert(
             *amount,
             whole
@@ -279,7 +220,7 @@ fn cut(shelf: &Shelf<'_>, whole: &Booking, need: &Need, ticket: &Ticket) -> Opti
 }
 
 /// Takes the placeholder out, which also frees what the member does not need of it.
-pub(super) fn seat(ledger: &mut Ledger, member: LeaseId, launcher: LeaseId, at: usize) {
+pub(super) fn seat(ledger: &mut Ledger, member: LeaseId, launcher: LeaseId, at: usize, now: Now) {
     let Some(launcher) = ledger.get_mut(launcher) else {
         return;
     };
@@ -291,6 +232,12 @@ pub(super) fn seat(ledger: &mut Ledger, member: LeaseId, launcher: LeaseId, at: 
     if let Some(member) = ledger.get_mut(member) {
         inherit(member, &launcher);
         member.launcher = Some(launcher.id);
+        // The member carries the gang's limit itself, since the launcher may end first.
+        let left = launcher
+            .time_is_up_at()
+            .map(|end| end.saturating_sub(now.millis));
+        let limit = left.map(|left| left.saturating_add(member.held_before));
+        member.terms.time_limit = limit.into_iter().chain(member.terms.time_limit).min();
     }
 }
 

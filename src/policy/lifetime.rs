@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::stop;
-use crate::ledger::{Entry, Hold, LeaseId, Ledger, Millis, Now};
+use super::transitions::{end_attempt, remove_owner};
+use crate::ledger::{Entry, LeaseId, Ledger, Millis, Now, State};
 
 /// What a probe of one lease is sure of. Unknown is not gone.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,7 +20,7 @@ pub(crate) fn reap(ledger: &mut Ledger, vitals: &[(LeaseId, Vitals)], now: Now) 
             continue;
         };
         if vitals.owner_gone {
-            let_go(entry);
+            remove_owner(entry);
         }
         if let Some(hold) = entry.hold.as_mut().filter(|_| vitals.keepers_gone) {
             // A time in the future is from an earlier boot.
@@ -47,7 +48,7 @@ fn end_unkept(ledger: &mut Ledger, now: Now) {
         });
         if !kept && entry.owner_gone {
             over.insert(entry.id);
-        } else if entry.is_parked() {
+        } else if let State::Suspended { previous: None } = entry.state() {
             has_parked_inner |= entry.within.is_some();
         } else {
             needed_by_inner.extend(entry.within);
@@ -75,9 +76,9 @@ fn end_requeued_attempts(ledger: &mut Ledger, now: Now) -> bool {
         free_devices(ledger, id, now);
         move_inner_up(ledger, id);
         if let Some(entry) = ledger.get_mut(id) {
-            entry.give_back(now);
+            end_attempt(entry, now);
             if !entry.has_time_left(now) {
-                let_go(entry);
+                remove_owner(entry);
             }
         }
     }
@@ -85,7 +86,7 @@ fn end_requeued_attempts(ledger: &mut Ledger, now: Now) -> bool {
 }
 
 /// Its inner leases now draw on what it drew on.
-fn move_inner_up(ledger: &mut Ledger, id: LeaseId) {
+pub(super) fn move_inner_up(ledger: &mut Ledger, id: LeaseId) {
     let above = ledger.get(id).and_then(|entry| entry.within);
     for inner in ledger
         .leases
@@ -115,7 +116,7 @@ fn keep_time(ledger: &mut Ledger, now: Now) {
     }
 }
 
-fn free_devices(ledger: &mut Ledger, id: LeaseId, now: Now) {
+pub(super) fn free_devices(ledger: &mut Ledger, id: LeaseId, now: Now) {
     for slot in ledger
         .get(id)
         .into_iter()
@@ -124,96 +125,4 @@ fn free_devices(ledger: &mut Ledger, id: LeaseId, now: Now) {
     {
         ledger.devices[slot].freed_at = Some(now.millis);
     }
-}
-
-impl Ledger {
-    /// Whether nothing is left of the attempt that has the lease's resources.
-    pub(super) fn is_vacated(&self, entry: &Entry) -> bool {
-        entry
-            .hold
-            .as_ref()
-            .is_some_and(|hold| hold.deserted_at.is_some())
-            && self.inner_keepers(entry.id).next().is_none()
-    }
-
-    /// The inner leases that keep their outer one. A parked request may never be resumed.
-    pub(crate) fn inner_keepers(&self, outer: LeaseId) -> impl Iterator<Item = &Entry> {
-        self.inner(outer).filter(|inner| !inner.is_parked())
-    }
-}
-
-impl Hold {
-    pub(super) fn release(&mut self) {
-        (self.released, self.until) = (true, None);
-        self.placeholders.clear();
-    }
-}
-
-/// The owner is no longer there, so it cannot be waiting either.
-pub(crate) fn let_go(entry: &mut Entry) {
-    if let Some(before) = entry.displaced.take() {
-        let Entry {
-            id, within, tenure, ..
-        } = *entry;
-        *entry = Entry {
-            id,
-            within,
-            tenure,
-            hold: entry.hold.take(),
-            ..*before
-        };
-    }
-    entry.owner_gone = true;
-    entry.ticket = None;
-    if let Some(hold) = &mut entry.hold {
-        hold.placeholders.clear();
-        entry.attempt = hold.attempt;
-    }
-}
-
-impl Entry {
-    /// Ends the attempt that holds, and counts its time.
-    pub(super) fn give_back(&mut self, now: Now) {
-        self.displaced = None;
-        self.held_before = self.time_held(now);
-        self.hold = None;
-    }
-
-    /// Over all attempts.
-    pub(super) fn time_held(&self, now: Now) -> Millis {
-        let latest = self.hold.as_ref().map_or(0, |hold| {
-            let end = hold.deserted_at.unwrap_or(now.millis);
-            end.saturating_sub(hold.granted_at)
-        });
-        self.held_before.saturating_add(latest)
-    }
-
-    fn is_parked(&self) -> bool {
-        self.suspended && self.hold.is_none()
-    }
-
-    /// With nobody left, when its devices stop waiting for a restart.
-    pub(crate) fn reserved_until(&self) -> Option<Millis> {
-        let hold = self
-            .hold
-            .as_ref()
-            .filter(|hold| !hold.released && hold.stop.is_none() && self.restart_window > 0)?;
-        Some(hold.deserted_at?.saturating_add(self.restart_window))
-    }
-}
-
-/// The owner is done with it. The next reaping ends it, unless others still need it.
-pub(crate) fn release(entry: &mut Entry) {
-    let_go(entry);
-    entry.hold.iter_mut().for_each(Hold::release);
-}
-
-/// Ends a lease whoever keeps it. Its inner leases move up, so their devices stay booked.
-pub(crate) fn end(ledger: &mut Ledger, id: LeaseId, now: Now) {
-    let Some(at) = ledger.position(id) else {
-        return;
-    };
-    free_devices(ledger, id, now);
-    move_inner_up(ledger, id);
-    ledger.leases.remove(at);
 }

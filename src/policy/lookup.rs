@@ -1,8 +1,8 @@
 //! Finding the leases that someone means, and may change.
 
-use crate::ledger::{Account, Entry, LeaseId, Ledger};
+use crate::ledger::{Entry, LeaseId, Ledger};
 use crate::text::quoted;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// By id, or else by name or app. The user's own come before anyone else's. Empty if there is none.
 pub(crate) fn look_up(ledger: &Ledger, wanted: &str, uid: u32) -> Result<Vec<LeaseId>> {
@@ -31,22 +31,4 @@ pub(crate) fn look_up(ledger: &Ledger, wanted: &str, uid: u32) -> Result<Vec<Lea
         return Err(Error::invalid(message));
     }
     Ok(found.iter().map(|entry| entry.id).collect())
-}
-
-impl Entry {
-    fn is_of(&self, uid: u32) -> bool {
-        uid == self.uid || self.user == Some(Account::Uid(uid))
-    }
-
-    /// Only a lease's user, or root, may use or change it.
-    pub(crate) fn check_user(&self, uid: u32) -> Result<()> {
-        if uid == 0 || self.is_of(uid) {
-            return Ok(());
-        }
-        let message = format!(
-            "lease {} is another user's; only they or root can do that",
-            self.id
-        );
-        Err(Error::new(ErrorKind::PermissionDenied, message))
-    }
 }

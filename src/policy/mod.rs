@@ -12,6 +12,7 @@ mod lookup;
 mod observe;
 pub(crate) mod outage;
 mod pass;
+mod pending;
 mod placement;
 mod restart;
 mod room;
@@ -22,6 +23,7 @@ mod stop;
 #[cfg(test)]
 mod tests;
 mod ticket;
+mod transitions;
 mod usage;
 mod victims;
 
@@ -29,14 +31,17 @@ pub(crate) use admit::{Context, admit, refresh, requeue};
 pub(crate) use drain::{drain, undrain};
 pub(crate) use duty::{Duty, answer, assign_duties, standby_period};
 pub(crate) use eligible::resolve;
-pub(crate) use lifetime::{Vitals, end, let_go, reap, release};
+pub(crate) use lifetime::{Vitals, reap};
 pub(crate) use lookup::look_up;
 pub(crate) use observe::{Sight, observe};
+pub(crate) use pending::{Blocker, Hindrance, Resource, Shortage};
 pub(crate) use restart::adopt;
-pub(crate) use room::{Part, Room};
-pub(crate) use schedule::{Hindrance, Plan, is_silent, schedule};
-pub(crate) use shelf::Outlook;
-pub(crate) use standings::{Limit, Standings};
+pub(crate) use room::Room;
+pub(crate) use schedule::{Plan, explain, schedule};
+pub(crate) use standings::Limit;
 pub(crate) use stop::{evict, resume, suspend, whole_gangs};
 pub(crate) use ticket::Applicant;
+pub(crate) use transitions::{
+    Departure, attach, check_attached, force_end, hold_until, leave, release, withdraw,
+};
 pub(crate) use usage::Usage;

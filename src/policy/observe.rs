@@ -10,8 +10,6 @@ use crate::inventory::{Detail, Device, Gpu, Link, Machine};
 use crate::ledger::{Amounts, Booking, DeviceRecord, Kind, Ledger, Now, Process, Slot, millionths};
 use crate::{Error, ErrorKind, Result, limits};
 
-/// How long after a lease its device's memory is taken to be lingering, not in other use.
-const LINGER_MILLIS: u64 = 30_000;
 /// The strength of one NVLink, which is more than that of any path over PCIe.
 pub(super) const NVLINK_STRENGTH: u16 = 100;
 const SAME_NODE_STRENGTH: u16 = 5;
@@ -63,7 +61,7 @@ pub(crate) fn observe(
             note_use(ledger, slot, device, &tenancies[slot], sight, config);
         }
     }
-    ledger.capacity.extend(&sight.capacity);
+    ledger.capacity.extend(sight.capacity.iter());
     Ok(slots)
 }
 
@@ -205,12 +203,5 @@ fn forget_vanished(ledger: &mut Ledger, devices: &[Device<'_>], now: Now) {
             .devices
             .iter_mut()
             .for_each(|record| record.links.clear());
-    }
-}
-
-impl DeviceRecord {
-    pub(super) fn may_linger(&self, now: Now) -> bool {
-        self.freed_at
-            .is_some_and(|freed| !now.is_past(freed, LINGER_MILLIS))
     }
 }

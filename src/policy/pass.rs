@@ -6,13 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::drain;
 use super::gang::Places;
 use super::line::Line;
+use super::pending::{Blocker, Hindrance, Occupant, shortages};
 use super::room::Room;
-use super::schedule::{Claim, Hindrance, Plan, Waiter, is_silent};
+use super::schedule::{Claim, Plan, Waiter, is_silent};
 use super::shelf::Outlook;
 use super::standings::{Limit, Standings};
 use super::victims::Way;
 use crate::config::{Config, Order};
-use crate::ledger::{Booking, Entry, Kind, LeaseId, Ledger, Now, PORTS, Ticket};
+use crate::ledger::{Booking, Entry, LeaseId, Ledger, Now, PORTS, State, Ticket};
 
 /// All about a request that decides which claims bind it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,11 +46,13 @@ pub(super) struct Pass<'a> {
     /// Waiters held up by a limit, which later ones must not use up. One stands for all like it.
     at_limit: Vec<(&'a Entry, Limit)>,
     places: Places<'a>,
+    /// Whether to work out shortages, which only a report needs.
+    explains: bool,
     plan: Plan,
 }
 
 impl<'a> Pass<'a> {
-    pub fn plan(ledger: &'a Ledger, config: &'a Config, now: Now) -> Plan {
+    pub fn plan(ledger: &'a Ledger, config: &'a Config, now: Now, explains: bool) -> Plan {
         if ledger.waiters().next().is_none() {
             return Plan::default();
         }
@@ -68,6 +71,7 @@ impl<'a> Pass<'a> {
             rooms: BTreeMap::new(),
             at_limit: Vec::new(),
             places: Places::of(ledger),
+            explains,
             plan: Plan::default(),
         };
         let mut line = Line::new(ledger.waiters(), config.order);
@@ -77,6 +81,9 @@ impl<'a> Pass<'a> {
         {
             pass.plan.queue.push(entry.id);
             if is_silent(ticket, now) {
+                pass.plan
+                    .hindrances
+                    .insert(entry.id, Hindrance::Unresponsive);
                 continue;
             }
             if let Some((twin, _)) = fruitless.filter(|&last| are_alike(last, (entry, ticket))) {
@@ -106,52 +113,62 @@ impl<'a> Pass<'a> {
     }
 
     fn serve(&mut self, entry: &'a Entry, ticket: &'a Ticket) {
-        let offer = |bookings, placeholder| Claim {
-            by: entry.id,
-            within: entry.within,
-            bookings,
-            is_offer: true,
-            placeholder,
-        };
+        let reason = self.decide(entry, ticket);
+        self.plan
+            .hindrances
+            .extend(reason.map(|reason| (entry.id, reason)));
+    }
+
+    /// Makes the waiter an offer, or says why not.
+    fn decide(&mut self, entry: &'a Entry, ticket: &'a Ticket) -> Option<Hindrance> {
         if let Some(outage) = &ticket.outage
             && (outage.error.is_some() && ticket.all_candidates().next().is_none()
                 || (ticket.takes_over && entry.held_slots().any(|slot| outage.affects(slot))))
         {
-            return;
+            return Some(Hindrance::Outage);
         }
-        // These two are booked and charged already.
-        if let Some(hold) = &entry.hold {
-            if ticket.takes_over && self.ledger.is_vacated(entry) {
-                self.plan
-                    .claims
-                    .push(offer(vec![hold.booking.clone()], None));
+        if let State::Restarting { previous, .. } = entry.state() {
+            if !(ticket.takes_over && self.ledger.is_vacated(entry)) {
+                return Some(Hindrance::PreviousAttempt);
             }
-            return;
+            return self.offer_booked(entry, previous.booking.clone(), None);
         }
-        if self.ledger.awaited_launcher(entry).is_some() {
-            return;
+        if let Some(launcher) = self.ledger.awaited_launcher(entry) {
+            return Some(Hindrance::Launcher(launcher.id));
         }
         if let Some((place, booking)) = self.places.take(entry, ticket) {
-            self.plan.claims.push(offer(vec![booking], Some(place)));
-            return;
+            return self.offer_booked(entry, booking, Some(place));
         }
         if let Some(slots) = drain::in_the_way(self.ledger, self.config, entry, ticket) {
-            self.plan
-                .hindrances
-                .insert(entry.id, Hindrance::Drains(slots));
-            return;
+            return Some(Hindrance::Drains(slots));
         }
         let ask = self.standings.ask(entry, ticket);
-        if let Some(&(ahead, _)) = self
-            .at_limit
-            .iter()
-            .find(|&&(ahead, limit)| ask > 0 && self.binds(ahead, limit, entry, ask))
-        {
-            self.plan
-                .hindrances
-                .insert(entry.id, Hindrance::Behind(ahead.id));
-            return;
+        let binds = |&&(ahead, limit): &&(&Entry, Limit)| self.binds(ahead, limit, entry, ask);
+        if let Some((ahead, _)) = self.at_limit.iter().filter(|_| ask > 0).find(binds) {
+            return Some(Hindrance::Behind(ahead.id));
         }
+        self.allocate(entry, ticket, ask)
+    }
+
+    /// Offers what is booked and charged already: a previous attempt's resources, or a placeholder.
+    fn offer_booked(
+        &mut self,
+        entry: &Entry,
+        booking: Booking,
+        placeholder: Option<(LeaseId, usize)>,
+    ) -> Option<Hindrance> {
+        self.plan.claims.push(Claim {
+            by: entry.id,
+            within: entry.within,
+            bookings: vec![booking],
+            is_offer: true,
+            placeholder,
+        });
+        None
+    }
+
+    /// Offers free resources. Failing that, it chooses victims and reserves what there is.
+    fn allocate(&mut self, entry: &'a Entry, ticket: &'a Ticket, ask: u64) -> Option<Hindrance> {
         let view = self.view(entry, ticket);
         if !self.rooms.contains_key(&view) {
             self.rooms
@@ -159,57 +176,55 @@ impl<'a> Pass<'a> {
         }
         let room = &self.rooms[&view];
         let fit = self.standings.fit(room, entry, ticket);
-        let charge = fit
-            .as_ref()
-            .map_or(ask, |bookings| self.ledger.charge(entry, bookings));
-        match (fit, self.standings.limit(entry, charge)) {
-            (Some(bookings), None) => {
-                self.standings.add(entry, charge);
-                self.projected.add(entry, charge);
-                self.claim(entry, bookings, true);
-            }
-            (fit, limit) => {
-                let keeps = self.config.order != Order::BestEffort || ticket.has_evicted;
-                let kept = keeps.then(|| room.keep_all(entry, ticket, self.now));
-                note_what_only_polling_tells(&mut self.plan, room, entry, ticket);
-                self.plan.host_resources_are_scarce |=
-                    room.may_lack_only_host_resources(entry, ticket);
-                let has_victims = self.make_way(entry, ticket, limit.is_some());
-                let awaits_loan = limit == Some(Limit::Lent) && !has_victims;
-                // On a full host all that is lent is in use too, but what it lacks is devices.
-                let limit = limit.filter(|&limit| limit != Limit::Lent || fit.is_some());
-                if let Some(limit) = limit.filter(|_| !has_victims) {
-                    self.plan
-                        .hindrances
-                        .insert(entry.id, Hindrance::Limit(limit));
-                }
-                if let Some(kept) = kept.flatten() {
-                    self.keep(entry, limit, awaits_loan, kept);
-                }
-            }
+        let charge = fit.as_ref().map_or(ask, |it| self.ledger.charge(entry, it));
+        let (fits, limit) = (fit.is_some(), self.standings.limit(entry, charge));
+        if let (Some(bookings), None) = (fit, limit) {
+            self.standings.add(entry, charge);
+            self.projected.add(entry, charge);
+            self.claim(entry, bookings, true);
+            return None;
         }
+        // On a full host all that is lent is in use too, but what the request lacks is devices.
+        let binding_limit = limit.filter(|&limit| limit != Limit::Lent || fits);
+        let reason = match binding_limit {
+            Some(limit) => {
+                let (held, bound) = self.standings.figures(entry, limit);
+                Some(Hindrance::Quota { limit, held, bound })
+            }
+            None => self.explains.then(|| {
+                let occupants = self.occupants(view, |_| false);
+                Hindrance::Shortages(shortages(self.ledger, room, &occupants, (entry, ticket)))
+            }),
+        };
+        let reserves = self.config.order != Order::BestEffort || ticket.has_evicted;
+        let reserved = reserves.then(|| room.keep_all(entry, ticket, self.now));
+        note_what_only_polling_tells(&mut self.plan, room, entry, ticket);
+        self.plan.host_resources_are_scarce |= room.may_lack_only_host_resources(entry, ticket);
+        let victims = self.make_way(entry, ticket, limit.is_some());
+        if let Some(reserved) = reserved.flatten() {
+            let awaits_loan = limit == Some(Limit::Lent) && victims.is_none();
+            self.keep(entry, binding_limit, awaits_loan, reserved);
+        }
+        victims.map(Hindrance::Victims).or(reason)
     }
 
-    /// Chooses victims for a blocked request, and says whether it has any.
-    fn make_way(&mut self, entry: &'a Entry, ticket: &'a Ticket, is_limited: bool) -> bool {
-        let Some(Way { victims, bookings }) = self.find_way(entry, ticket, is_limited) else {
-            return false;
-        };
+    /// The leases that are to stop for a blocked request, if there are any.
+    fn make_way(
+        &mut self,
+        entry: &'a Entry,
+        ticket: &'a Ticket,
+        is_limited: bool,
+    ) -> Option<Vec<LeaseId>> {
+        let Way { victims, bookings } = self.find_way(entry, ticket, is_limited)?;
         victims
             .iter()
             .for_each(|victim| self.projected.remove(victim));
         self.projected
             .add(entry, self.ledger.charge(entry, &bookings));
         self.promised.insert(entry.id, (entry, bookings));
-        if victims.is_empty() {
-            return false;
-        }
         let ids: Vec<LeaseId> = victims.iter().map(|victim| victim.id).collect();
         self.spoken_for.extend(&ids);
-        self.plan
-            .hindrances
-            .insert(entry.id, Hindrance::Victims(ids));
-        true
+        (!ids.is_empty()).then_some(ids)
     }
 
     /// A request at a limit keeps what is left under that limit, and any other keeps resources.
@@ -315,27 +330,37 @@ impl<'a> Pass<'a> {
         is_gone: impl Fn(LeaseId) -> bool,
     ) -> Room<'a> {
         let mut room = Room::empty(self.ledger, self.config, view.within, outlook);
-        for holder in self.holders.iter().filter(|holder| !is_gone(holder.id)) {
-            room.take(holder.within, holder.bookings());
+        for occupant in self.occupants(view, is_gone) {
+            room.take(occupant.within, occupant.bookings);
         }
-        for claim in self
+        room
+    }
+
+    /// The holders, and the claims that count against requests with this view.
+    fn occupants(&self, view: View<'_>, is_gone: impl Fn(LeaseId) -> bool) -> Vec<Occupant<'_>> {
+        let holders = self.holders.iter().filter(|holder| !is_gone(holder.id));
+        let holders = holders.map(|holder| Occupant {
+            blocker: Blocker::Holder(holder.id),
+            within: holder.within,
+            bookings: holder.bookings().collect(),
+        });
+        let counts = |claim: &&Claim| {
+            let waiter = self.ledger.get(claim.by).filter(|it| it.hold.is_none());
+            claim.placeholder.is_none()
+                && !is_gone(claim.by)
+                && waiter.is_some_and(|waiter| self.is_bound_by(view, claim, waiter))
+        };
+        let claims = self
             .plan
             .claims
             .iter()
-            .filter(|claim| claim.placeholder.is_none() && !is_gone(claim.by))
-        {
-            let Some(keeper) = self
-                .ledger
-                .get(claim.by)
-                .filter(|keeper| keeper.hold.is_none())
-            else {
-                continue;
-            };
-            if self.is_bound_by(view, claim, keeper) {
-                room.take(claim.within, &claim.bookings);
-            }
-        }
-        room
+            .filter(counts)
+            .map(|claim| Occupant {
+                blocker: Blocker::Waiter(claim.by),
+                within: claim.within,
+                bookings: claim.bookings.iter().collect(),
+            });
+        holders.chain(claims).collect()
     }
 
     /// The leases of the asker's app. Keeping from an app while waiting for its leases to end would
@@ -381,27 +406,6 @@ fn note_what_only_polling_tells(plan: &mut Plan, room: &Room<'_>, entry: &Entry,
         && room.free_addresses(PORTS, &ticket.busy_ports, ports).len() < ports
     {
         plan.awaited.entry(None).or_insert(entry.id);
-    }
-}
-
-impl Entry {
-    fn has_evicted(&self) -> bool {
-        self.ticket
-            .as_ref()
-            .is_some_and(|ticket| ticket.has_evicted)
-    }
-
-    /// Whether a holder has something that this waiter could use.
-    pub(super) fn competes_with(&self, holder: &Entry) -> bool {
-        let mut parts = self.ticket.iter().flat_map(|ticket| self.parts(ticket));
-        parts.any(|part| {
-            part.need.kinds().any(|kind| match kind {
-                Kind::Gpus => holder
-                    .booked_slots()
-                    .any(|slot| part.candidates.contains(&slot)),
-                _ => holder.bookings().any(|booking| booking.has(kind)),
-            })
-        })
     }
 }
 

@@ -6,22 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::shelf::{Outlook, Shelf};
 use crate::config::Config;
 use crate::ledger::{
-    Amount, Amounts, Booking, Entry, Kind, LeaseId, Ledger, Need, Now, PORTS, Slot, Ticket,
+    Amount, Amounts, Booking, Entry, Kind, LeaseId, Ledger, Now, PORTS, Part, Ticket,
 };
-
-/// Something to place: a size, and where it may go.
-#[derive(Clone, Copy)]
-pub(crate) struct Part<'a> {
-    pub need: &'a Need,
-    pub candidates: &'a [Slot],
-    pub ticket: &'a Ticket,
-}
-
-impl Part<'_> {
-    fn needs_host_resources(self) -> bool {
-        self.need.kinds().any(|kind| kind != Kind::Gpus)
-    }
-}
 
 /// The resources that a request `within` a lease, or within none, draws on.
 #[derive(Clone)]
@@ -56,7 +42,7 @@ impl<'a> Room<'a> {
             config,
             within,
             shelf,
-            used: Amounts::new(),
+            used: Amounts::default(),
             taken: BTreeMap::new(),
         }
     }
@@ -94,7 +80,7 @@ impl<'a> Room<'a> {
         if self.is_shared_with(within, Kind::Gpus) {
             self.shelf.take(booking);
         }
-        for (&amount, &size) in &booking.amounts {
+        for (&amount, &size) in booking.amounts.iter() {
             if self.is_shared_with(within, Kind::Amount(amount)) {
                 let used = self.used.entry(amount).or_default();
                 *used = used.saturating_add(size);
@@ -180,7 +166,7 @@ impl<'a> Room<'a> {
     /// Packing a gang's first shares can leave no room for its last, so they are then spread.
     /// Also says whether they were.
     fn arrange(&self, entry: &Entry, ticket: &Ticket) -> Option<(Vec<Booking>, bool)> {
-        let has_shares = entry.gang.iter().any(|group| group.need.share.is_some());
+        let has_shares = entry.gang.iter().any(|group| group.need.share().is_some());
         let attempt = |spreads| {
             let bookings = self.place(entry, ticket, spreads, |room, part| room.fit(part));
             Some((bookings?, spreads))
@@ -245,7 +231,7 @@ impl<'a> Room<'a> {
         parts.sort_by_key(|(_, part)| {
             let bytes = part
                 .need
-                .share
+                .share()
                 .zip(part.candidates.first())
                 .map(|(share, &slot)| share.of(self.shelf.capacity(slot)));
             (
@@ -294,28 +280,5 @@ impl<'a> Room<'a> {
                 .collect(),
             ..devices
         }
-    }
-}
-
-impl Ledger {
-    /// The lease that a request `within` draws this kind from, or None for the pool.
-    pub(crate) fn source(&self, within: Option<LeaseId>, kind: Kind<'_>) -> Option<LeaseId> {
-        let first = within.and_then(|id| self.get(id));
-        let mut outers = std::iter::successors(first, |entry| self.get(entry.within?));
-        let outer = outers.find(|outer| {
-            outer
-                .hold
-                .as_ref()
-                .is_some_and(|hold| hold.booking.has(kind))
-        });
-        outer.map(|outer| outer.id)
-    }
-
-    pub(crate) fn outer_booking(
-        &self,
-        within: Option<LeaseId>,
-        kind: Kind<'_>,
-    ) -> Option<&Booking> {
-        Some(&self.get(self.source(within, kind)?)?.hold.as_ref()?.booking)
     }
 }

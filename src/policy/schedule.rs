@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use super::pass::Pass;
-use super::standings::Limit;
-use super::{gang, lifetime, stop};
+use super::pending::Hindrance;
+use super::{gang, lifetime, stop, transitions};
 use crate::config::Config;
 use crate::ledger::{Booking, Entry, Hold, Kind, LeaseId, Ledger, Now, Slot, StopCause, Ticket};
 
@@ -26,13 +26,21 @@ pub(crate) struct Plan {
     pub claims: Vec<Claim>,
     /// For each device in unmanaged use, and under None for busy ports, the first waiter held up.
     pub awaited: BTreeMap<Option<Slot>, LeaseId>,
-    /// What holds a waiter up, where that is not simply a lack of room.
+    /// Why each waiter has no offer. Only [`explain`] fills in those that simply lack room.
     pub hindrances: BTreeMap<LeaseId, Hindrance>,
     /// Whether any waiter may be held up by host resources alone.
     pub host_resources_are_scarce: bool,
 }
 
 impl Plan {
+    /// For when nobody's turn can be known.
+    pub fn by_arrival(ledger: &Ledger) -> Self {
+        Self {
+            queue: ledger.waiters().map(|(entry, _)| entry.id).collect(),
+            ..Self::default()
+        }
+    }
+
     /// The claims that others may be waiting on. A long queue can keep hundreds of ports and CPUs
     /// while it waits for GPUs, and that is in nobody's way.
     pub(super) fn pressing_claims(&self) -> impl Iterator<Item = &Claim> {
@@ -64,17 +72,6 @@ impl Claim {
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) enum Hindrance {
-    Limit(Limit),
-    /// A request ahead of it waits for a limit that they share.
-    Behind(LeaseId),
-    /// It will fit once these have stopped.
-    Victims(Vec<LeaseId>),
-    /// It cannot fit until some of these devices are undrained.
-    Drains(Vec<Slot>),
-}
-
 pub(crate) fn is_silent(ticket: &Ticket, now: Now) -> bool {
     ticket
         .rung_at
@@ -88,11 +85,11 @@ pub(crate) fn schedule(
     confirming: Option<LeaseId>,
     now: Now,
 ) -> Plan {
-    let mut plan = Pass::plan(ledger, config, now);
+    let mut plan = Pass::plan(ledger, config, now, false);
     while evict_victims(ledger, &plan, now) {
         // Placeholders and reserved leases have no process to wait for.
         lifetime::reap(ledger, &[], now);
-        plan = Pass::plan(ledger, config, now);
+        plan = Pass::plan(ledger, config, now, false);
     }
     let offer = plan
         .claims
@@ -104,6 +101,11 @@ pub(crate) fn schedule(
     grant(ledger, plan.claims.swap_remove(at), now);
     // A grant can bring placeholders, free a surplus, or be the next victim.
     schedule(ledger, config, None, now)
+}
+
+/// The same cycle over a committed ledger, which also records what each waiter lacks and who has it.
+pub(crate) fn explain(ledger: &Ledger, config: &Config, now: Now) -> Plan {
+    Pass::plan(ledger, config, now, true)
 }
 
 /// Says whether anyone was newly asked to stop.
@@ -134,11 +136,11 @@ fn grant(ledger: &mut Ledger, claim: Claim, now: Now) {
         (record.touched, record.unmanaged) = (false, false);
     }
     if let Some((launcher, at)) = claim.placeholder {
-        gang::seat(ledger, claim.by, launcher, at);
+        gang::seat(ledger, claim.by, launcher, at, now);
     }
     if let Some(entry) = ledger.get_mut(claim.by) {
         let mut bookings = claim.bookings.into_iter();
-        entry.give_back(now);
+        transitions::end_attempt(entry, now);
         entry.ticket = None;
         entry.since = now.unix_seconds();
         entry.hold = Some(Hold {

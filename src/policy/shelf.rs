@@ -2,8 +2,7 @@
 
 use super::observe::NVLINK_STRENGTH;
 use super::placement::Choice;
-use super::room::Part;
-use crate::ledger::{Booking, Ledger, Now, Slot};
+use crate::ledger::{Booking, Ledger, Now, Part, Slot};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Spot {
@@ -92,7 +91,7 @@ impl<'a> Shelf<'a> {
 
     /// The bytes that a part takes of a device, or None for all of it.
     fn bytes(&self, slot: Slot, part: Part<'_>) -> Option<u64> {
-        part.need.share.map(|share| share.of(self.capacity(slot)))
+        part.need.share().map(|share| share.of(self.capacity(slot)))
     }
 
     /// A drain does not reach into a lease.
@@ -196,7 +195,7 @@ impl<'a> Shelf<'a> {
                 .prefer
                 .iter()
                 .position(|&preferred| preferred == slot);
-            let fit = match part.need.share {
+            let fit = match part.need.share() {
                 Some(_) if self.spreads => (
                     false,
                     u64::MAX - self.free_bytes(slot, self.spots[slot], part),
@@ -228,7 +227,7 @@ impl<'a> Shelf<'a> {
         let in_reach: Vec<Slot> = part.candidates.iter().copied().filter(hopeful).collect();
         let is_spent = |slot: Slot| {
             let Spot { booked, closed, .. } = self.spots[slot];
-            closed || (part.need.share.is_some() && booked >= self.capacity(slot))
+            closed || (part.need.share().is_some() && booked >= self.capacity(slot))
         };
         // Admission has made sure that there is a linked set among all its candidates.
         let links_allow = !part.need.nvlink || in_reach.len() == part.candidates.len();

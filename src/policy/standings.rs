@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::room::{Part, Room};
+use super::room::Room;
 use crate::config::Config;
 use crate::ledger::{
-    Account, Booking, DEFAULT_QUEUE, DeviceRecord, Entry, Kind, Ledger, Slot, Ticket, WHOLE,
-    millionths,
+    Account, Booking, DEFAULT_QUEUE, DeviceRecord, Entry, Kind, Ledger, Part, Slot, Ticket, WHOLE,
 };
 
 /// A bound that a request would pass.
@@ -117,7 +116,7 @@ impl<'a> Standings<'a> {
     /// A share of so many bytes is more of a small device than of a large one.
     fn price(&self, part: Part<'_>, slot: Slot) -> u64 {
         let record = &self.ledger.devices[slot];
-        let share = part.need.share;
+        let share = part.need.share();
         record.charge(share.map(|share| share.of(record.memory.unwrap_or(0))))
     }
 
@@ -215,6 +214,16 @@ impl<'a> Standings<'a> {
         self.drawn(queue, held + more) - self.drawn(queue, held)
     }
 
+    /// What counts towards a limit so far, and the bound to name with it.
+    pub fn figures(&self, entry: &Entry, limit: Limit) -> (u64, u64) {
+        let (held, bound) = match limit {
+            Limit::User => (self.held_by_user(entry), self.config.max_gpus_per_user),
+            Limit::Queue => (self.held_by_queue(entry), self.ceiling(entry)),
+            Limit::Lent => (self.held_by_queue(entry), self.quota(entry)),
+        };
+        (held, bound.unwrap_or(0))
+    }
+
     pub fn limit(&self, entry: &Entry, more: u64) -> Option<Limit> {
         if more == 0 {
             return None;
@@ -238,32 +247,5 @@ impl<'a> Standings<'a> {
             .sum();
         let stock: u64 = self.bounds.values().map(|bounds| bounds.lends).sum();
         (draws > 0 && out + draws > stock).then_some(Limit::Lent)
-    }
-}
-
-impl Ledger {
-    /// In millionths of a GPU. An inner lease is part of its outer one, so it is not charged again.
-    pub fn charge<'b>(
-        &self,
-        entry: &Entry,
-        bookings: impl IntoIterator<Item = &'b Booking>,
-    ) -> u64 {
-        if self.source(entry.within, Kind::Gpus).is_some() {
-            return 0;
-        }
-        let parts = bookings.into_iter().flat_map(Booking::parts);
-        parts
-            .map(|(slot, bytes)| self.devices[slot].charge(bytes))
-            .sum()
-    }
-}
-
-impl DeviceRecord {
-    /// Millionths of a GPU: a share or a MIG instance counts as its fraction of the GPU's memory.
-    fn charge(&self, bytes: Option<u64>) -> u64 {
-        let part = bytes
-            .zip(self.memory)
-            .map_or(WHOLE, |(bytes, memory)| millionths(bytes, memory));
-        part.min(WHOLE) * self.weight.unwrap_or(WHOLE).min(WHOLE) / WHOLE
     }
 }

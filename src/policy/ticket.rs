@@ -1,15 +1,17 @@
 //! Working out a request's ticket, or refusing one that can never fit.
 
 use super::eligible::{Eligible, resolve};
-use super::room::{Part, Room};
+use super::room::Room;
 use super::shelf::Outlook;
 use super::standings::{Limit, Standings};
 use super::{Sight, Usage};
 use crate::config::Config;
 use crate::inventory::FaultKind;
 use crate::ledger::{
-    Amount, Entry, Group, Kind, LeaseId, Ledger, Need, Now, PORTS, Share, Slot, Ticket,
+    Amount, Entry, Filters, Group, Kind, LeaseId, Ledger, Need, Now, PORTS, Part, Share, Slot,
+    Ticket,
 };
+use crate::request::Selector;
 use crate::text::quoted;
 use crate::units::format_gpus;
 use crate::{Error, Request, Result, format_size, text};
@@ -45,15 +47,26 @@ impl Applicant<'_> {
                 ..request.need.clone()
             })
         };
+        let devices = self.sight.machine.list();
+        let uuids = |selectors: &[Selector]| -> Result<Vec<String>> {
+            let found = resolve(selectors, &devices)?.into_iter();
+            Ok(found.map(|at| devices[at].uuid().to_owned()).collect())
+        };
+        let filters = |request: &Request| match entry.terms.requeue {
+            true => request.filters(uuids),
+            false => Ok(Filters::default()),
+        };
         let groups = self.request.gang.iter().map(|group| {
             Ok(Group {
+                filters: filters(&group.request)?,
                 name: group.name.clone(),
                 members: group.members,
                 need: need(&group.request)?,
                 ..Group::default()
             })
         });
-        (entry.need, entry.gang) = (need(self.request)?, groups.collect::<Result<_>>()?);
+        let (own, groups) = (need(self.request)?, groups.collect::<Result<_>>()?);
+        (entry.need, entry.gang, entry.filters) = (own, groups, filters(self.request)?);
         Ok(())
     }
 
@@ -93,7 +106,7 @@ impl Applicant<'_> {
             let is_tolerated = |&&at: &&usize| {
                 let in_the_way = |except| {
                     let usage = Usage::of(devices[at], ledger, except, self.config);
-                    if need.share.is_some() {
+                    if need.share().is_some() {
                         usage.is_any()
                     } else {
                         usage.unmanaged
@@ -182,7 +195,7 @@ impl Applicant<'_> {
             .iter()
             .find(|&(&amount, &size)| size <= overhead.of(amount));
         let small_share =
-            matches!(need.share, Some(Share::Bytes(bytes)) if bytes <= overhead.gpu_mem);
+            matches!(need.share(), Some(Share::Bytes(bytes)) if bytes <= overhead.gpu_mem);
         let Some(key) = small_amount
             .map(|(amount, _)| amount.key())
             .or(small_share.then_some("gpu-mem"))
@@ -255,13 +268,8 @@ impl Applicant<'_> {
 
 /// There are enough devices, but they may not go together.
 fn check_devices(empty: &Room<'_>, part: Part<'_>) -> Result<()> {
-    let Need {
-        gpus,
-        nvlink,
-        share,
-        ..
-    } = *part.need;
-    let shares_memory = share.is_some() && empty.shelf.has_shared_memory(part);
+    let Need { gpus, nvlink, .. } = *part.need;
+    let shares_memory = part.need.share().is_some() && empty.shelf.has_shared_memory(part);
     if !(nvlink || shares_memory) || !empty.lacks(part, Kind::Gpus) {
         return Ok(());
     }

@@ -1,6 +1,6 @@
 //! What can be done to a pool without owning the lease.
 
-use super::transaction::{Transaction, ended};
+use super::transaction::Transaction;
 use super::{Pool, Shared, attach};
 use crate::ledger::{Attached, Entry, Ledger, Now};
 use crate::liveness::{self, process};
@@ -82,12 +82,8 @@ fn release(transaction: &mut Transaction<'_>, id: LeaseId, force: bool) -> Resul
         .ledger
         .get(id)
         .cloned()
-        .ok_or_else(|| ended(id))?;
-    let is_mine = entry
-        .hold
-        .iter()
-        .flat_map(|hold| &hold.attached)
-        .any(|one| one.process == me);
+        .ok_or_else(|| id.ended())?;
+    let is_mine = entry.hold.iter().any(|hold| hold.has_attached(&me));
     let owner_runs = || !liveness::vitals(transaction.dir(), &entry, transaction.now).owner_gone;
     if entry.supervised && !force && !is_mine && entry.owner != me && owner_runs() {
         let message = format!(
@@ -108,25 +104,14 @@ fn release(transaction: &mut Transaction<'_>, id: LeaseId, force: bool) -> Resul
             users::current(),
             transaction.now,
         );
-        policy::end(&mut transaction.ledger, id, transaction.now);
-    } else if let Some(entry) = transaction.ledger.get_mut(id) {
-        // A process of the last attempt has no say over the request for the next.
-        if !(is_mine && entry.ticket.is_some()) {
-            policy::release(entry);
-        }
-        entry
-            .hold
-            .iter_mut()
-            .for_each(|hold| hold.attached.retain(|one| one.process != me));
+        policy::force_end(&mut transaction.ledger, id, transaction.now);
+    } else {
+        policy::release(&mut transaction.ledger, id, &me);
     }
     if !is_mine {
         transaction.ring(id);
     }
     Ok(())
-}
-
-pub(super) fn not_granted(id: LeaseId) -> Error {
-    Error::invalid(format!("lease {id} has not been granted"))
 }
 
 /// The attached processes that are not known to be gone.

@@ -5,12 +5,11 @@ use std::cell::LazyCell;
 use rustix::fs::OFlags;
 
 use super::Shared;
-use super::admin::not_granted;
 use super::transaction::Transaction;
-use crate::ledger::{Attached, Hold};
+use crate::ledger::Attached;
 use crate::liveness::{self, fifo, process};
 use crate::sys::users;
-use crate::{Error, ErrorKind, LeaseId, Result, limits};
+use crate::{Error, ErrorKind, LeaseId, Result, policy};
 
 /// Those of the processes that still run.
 pub(super) fn identify(pids: &[u32], has_descriptor: bool) -> Result<Vec<Attached>> {
@@ -32,17 +31,6 @@ pub(super) fn identify(pids: &[u32], has_descriptor: bool) -> Result<Vec<Attache
     Ok(found)
 }
 
-pub(super) fn check_count(attached: &[Attached]) -> Result<()> {
-    if attached.len() <= limits::ATTACHED {
-        return Ok(());
-    }
-    let message = format!(
-        "a lease cannot have more than {} processes attached",
-        limits::ATTACHED
-    );
-    Err(Error::new(ErrorKind::Limit, message))
-}
-
 pub(super) fn attach(pool: &Shared, id: LeaseId, pids: &[u32]) -> Result<()> {
     record(pool, id, identify(pids, false)?)
 }
@@ -52,8 +40,7 @@ pub(super) fn record(pool: &Shared, id: LeaseId, newcomers: Vec<Attached>) -> Re
     transaction.reap_around(id);
     let entry = transaction.entry(id)?.clone();
     entry.check_user(users::current())?;
-    let hold = entry.hold.as_ref().filter(|_| entry.ticket.is_none());
-    let hold = hold.ok_or_else(|| not_granted(id))?;
+    let hold = entry.state().granted().ok_or_else(|| id.not_granted())?;
     let dir = transaction.dir();
     let keep = LazyCell::new(|| dir.open_fifo(&fifo::keep_name(id, hold.attempt), OFlags::WRONLY));
     let has_descriptor = |pid| keep.as_ref().is_ok_and(|keep| process::has_open(pid, keep));
@@ -66,12 +53,7 @@ pub(super) fn record(pool: &Shared, id: LeaseId, newcomers: Vec<Attached>) -> Re
             attached.push(newcomer);
         }
     }
-    check_count(&attached)?;
-    transaction.entry(id)?.hold = Some(Hold {
-        attached,
-        deserted_at: None,
-        ..hold.clone()
-    });
+    policy::attach(&mut transaction.ledger, id, attached)?;
     transaction.adds = true;
     transaction.finish().map(drop)
 }

@@ -10,8 +10,8 @@ use super::transaction::{self, Transaction};
 use super::waiting::Vigil;
 use super::{Grant, Shared, admin, attach, lock};
 use crate::inventory::Machine;
-use crate::ledger::{Attached, Entry, Title};
-use crate::policy::{self, Applicant};
+use crate::ledger::{Attached, Title};
+use crate::policy::{self, Applicant, Departure};
 use crate::sys::fork::{Birth, Gate};
 use crate::{Error, ErrorKind, LeaseId, LeaseStatus, Request, Result, limits};
 
@@ -72,7 +72,7 @@ impl Lease {
         self.give_up(
             Error::new(ErrorKind::Cancelled, message),
             |phase| *phase == Phase::Waiting,
-            policy::release,
+            Departure::Release,
         )
     }
 
@@ -110,8 +110,8 @@ impl Lease {
             .0
             .with_granted(|(_, keep)| keep.as_ref().map(AsRawFd::as_raw_fd));
         fd.ok_or_else(|| match self.grant() {
-            Some(_) => transaction::ended(self.id()),
-            None => admin::not_granted(self.id()),
+            Some(_) => self.id().ended(),
+            None => self.id().not_granted(),
         })
     }
 
@@ -131,8 +131,8 @@ impl Lease {
         let mut transaction = Transaction::begin(&self.own()?.pool)?;
         let millis = duration.as_millis().min(limits::DURATION_MILLIS.into()) as u64;
         let until = transaction.now.millis + millis;
-        let hold = transaction.own_entry(self.0.title())?.hold.as_mut();
-        hold.ok_or_else(|| admin::not_granted(self.id()))?.until = Some(until);
+        transaction.own_entry(self.0.title())?;
+        policy::hold_until(&mut transaction.ledger, self.id(), until)?;
         transaction.adds = true;
         transaction.finish().map(drop)
     }
@@ -140,7 +140,7 @@ impl Lease {
     /// Ends the lease, at once or else with its attached processes and inner leases.
     /// After a failure, the pool's next transaction in this process tries again.
     pub fn release(&self) -> Result<()> {
-        self.give_up(transaction::ended(self.id()), |_| true, policy::release)
+        self.give_up(self.id().ended(), |_| true, Departure::Release)
     }
 
     /// Gives the resources back and queues for the next attempt, with the same id and arrival. It is
@@ -150,7 +150,7 @@ impl Lease {
         let mut state = handle.state();
         match &state.phase {
             Phase::Held | Phase::Stopping => {}
-            Phase::Waiting => return Err(admin::not_granted(self.id())),
+            Phase::Waiting => return Err(self.id().not_granted()),
             Phase::Over(why) => return Err(why.clone()),
         }
         let sight = handle.resume_survey(&state)?.sight(&handle.request)?;
@@ -180,16 +180,11 @@ impl Lease {
         self.give_up(
             Error::new(ErrorKind::Ended, message),
             |_| true,
-            policy::let_go,
+            Departure::Detach,
         )
     }
 
-    fn give_up(
-        &self,
-        why: Error,
-        applies: fn(&Phase) -> bool,
-        change: fn(&mut Entry),
-    ) -> Result<()> {
+    fn give_up(&self, why: Error, applies: fn(&Phase) -> bool, change: Departure) -> Result<()> {
         let Ok(handle) = self.own() else {
             return Ok(());
         };
@@ -199,7 +194,7 @@ impl Lease {
         }
         // A request has nothing to release: what it is taking over is not yet its own.
         let change = if state.phase == Phase::Waiting {
-            policy::let_go
+            Departure::Detach
         } else {
             change
         };
@@ -281,12 +276,12 @@ impl Handle {
     }
 
     /// Stops being the owner, whether or not the ledger can be told.
-    pub fn leave(&self, state: &mut State, why: Error, change: fn(&mut Entry)) -> Result<()> {
+    pub fn leave(&self, state: &mut State, why: Error, change: Departure) -> Result<()> {
         let keep = self.with_granted(|(_, keep)| keep.take());
-        let told = Transaction::open_to_leave(&self.pool).and_then(|mut transaction| {
+        let told = Transaction::open(&self.pool, true).and_then(|mut transaction| {
             // Closed before the reaping, which would otherwise find this process keeping it.
             drop((keep, state.doorbell.take()));
-            transaction.ledger.owned(self.title()).map(change);
+            policy::leave(&mut transaction.ledger, self.title(), change);
             transaction.reap_around(self.id);
             transaction.finish()
         });

@@ -29,7 +29,6 @@ use shared::Shared;
 use submit::Patience;
 
 use crate::inventory::{Detail, LinkCheck};
-use crate::store::Committed;
 use crate::{Error, ErrorKind, LeaseId, Request, Result};
 
 /// A host's GPUs and their state directory. Clones share one pool.
@@ -118,7 +117,6 @@ impl Pool {
     /// child's first. It takes no lock, asks the driver nothing and changes nothing.
     pub fn warm_up(&self) {
         self.0.owner();
-        *lock(&self.0.local().committed) = Committed::peek(&self.0.location);
     }
 
     /// The inventory, as a machine file that `simulate` takes.

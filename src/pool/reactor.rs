@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
@@ -13,7 +12,7 @@ use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, 
 
 use super::lease::Handle;
 use super::lock;
-use crate::sys::fork::{Birth, PrivateFd};
+use crate::sys::fork::Birth;
 use crate::{Error, LeaseId, Result};
 
 pub(super) struct Reactor {
@@ -29,8 +28,6 @@ struct Agenda {
     handles: BTreeMap<LeaseId, Weak<Handle>>,
     due: BTreeMap<LeaseId, Instant>,
     news: BTreeSet<LeaseId>,
-    /// Doorbells that the epoll lacks. A caller that only blocks never needs them there.
-    unheard: Vec<(LeaseId, Weak<Source>)>,
     /// Until the descriptor has been handed out, nobody can notice the timer.
     is_polled: bool,
     /// What the timer was last set for: whether there was news, and the first lease due.
@@ -41,7 +38,6 @@ struct Agenda {
 pub(super) struct Source {
     fd: Box<dyn AsFd + Send + Sync>,
     pub reactor: Arc<Reactor>,
-    is_heard: AtomicBool,
 }
 
 impl AsFd for Source {
@@ -53,7 +49,7 @@ impl AsFd for Source {
 impl Drop for Source {
     fn drop(&mut self) {
         // Closing would not take it out while a forked child has a copy.
-        if *self.is_heard.get_mut() && self.reactor.birth.is_current() {
+        if self.reactor.birth.is_current() {
             let _ = epoll::delete(&self.reactor.epoll, self.fd.as_fd());
         }
     }
@@ -79,51 +75,19 @@ impl Reactor {
 
     pub fn fd(&self) -> Result<RawFd> {
         self.update(|agenda| agenda.is_polled = true);
-        self.hear_doorbells()?;
         Ok(self.epoll.as_raw_fd())
     }
 
-    pub fn watch(self: &Arc<Self>, id: LeaseId, fd: OwnedFd) -> Result<Arc<Source>> {
-        let source = self.source(fd);
-        self.hear(id, &source).map(|()| source)
-    }
-
-    pub fn doorbell(self: &Arc<Self>, id: LeaseId, fd: PrivateFd) -> Result<Arc<Source>> {
-        let (source, mut agenda) = (self.source(fd), lock(&self.agenda));
-        if agenda.is_polled {
-            self.hear(id, &source)?;
-        } else {
-            agenda.unheard.retain(|(_, one)| one.strong_count() > 0);
-            agenda.unheard.push((id, Arc::downgrade(&source)));
-        }
-        Ok(source)
-    }
-
-    fn source(self: &Arc<Self>, fd: impl AsFd + Send + Sync + 'static) -> Arc<Source> {
-        Arc::new(Source {
+    pub fn watch(
+        self: &Arc<Self>,
+        id: LeaseId,
+        fd: impl AsFd + Send + Sync + 'static,
+    ) -> Result<Arc<Source>> {
+        epoll::add(&self.epoll, &fd, EventData::new_u64(id.0), EventFlags::IN).map_err(failed)?;
+        Ok(Arc::new(Source {
             fd: Box::new(fd),
             reactor: Arc::clone(self),
-            is_heard: AtomicBool::new(false),
-        })
-    }
-
-    fn hear(&self, id: LeaseId, source: &Source) -> Result<()> {
-        let data = EventData::new_u64(id.0);
-        epoll::add(&self.epoll, source, data, EventFlags::IN).map_err(failed)?;
-        source.is_heard.store(true, Ordering::Relaxed);
-        Ok(())
-    }
-
-    /// After a failure the rest are left for the next call.
-    fn hear_doorbells(&self) -> Result<()> {
-        let mut agenda = lock(&self.agenda);
-        while let Some((id, doorbell)) = agenda.unheard.last() {
-            if let Some(doorbell) = doorbell.upgrade() {
-                self.hear(*id, &doorbell)?;
-            }
-            agenda.unheard.pop();
-        }
-        Ok(())
+        }))
     }
 
     pub fn enrol(&self, handle: &Arc<Handle>) {
@@ -174,7 +138,6 @@ impl Reactor {
 
     /// The leases with a ready descriptor or a timer that has run out, oldest first.
     pub fn stirred(&self) -> Result<Vec<Arc<Handle>>> {
-        self.hear_doorbells()?;
         let mut events = Vec::with_capacity(64);
         match epoll::wait(
             &self.epoll,

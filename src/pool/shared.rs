@@ -10,8 +10,9 @@ use super::{Options, lock};
 use crate::config::{self, Config};
 use crate::environment::Environment;
 use crate::inventory::Inventory;
-use crate::ledger::{Entry, Process, Title};
+use crate::ledger::{Process, Title};
 use crate::liveness::process;
+use crate::policy::Departure;
 use crate::store::{Committed, Dir, Location};
 use crate::sys::fork::PerProcess;
 use crate::{Error, Result, limits, text};
@@ -38,11 +39,8 @@ pub(super) struct Local {
     pub session: Session,
     reactor: OnceLock<Arc<Reactor>>,
     /// Releases that could not be committed, which the next transaction makes up for.
-    pub owed_releases: Mutex<Vec<Departure>>,
+    pub owed_releases: Mutex<Vec<(Title, Departure)>>,
 }
-
-/// A lease, and how its owner left it.
-pub(super) type Departure = (Title, fn(&mut Entry));
 
 impl Shared {
     pub fn open(options: &Options) -> Result<Self> {

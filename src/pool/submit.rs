@@ -76,7 +76,7 @@ fn try_submit(
         return Ok(Step::Retry);
     }
     let enlisted = attach::identify(&request.enlisted, true)?;
-    attach::check_count(&enlisted)?;
+    policy::check_attached(&enlisted)?;
     let entry = newcomer(pool);
     let context = Context {
         lease: pool.environment.lease,
@@ -116,12 +116,9 @@ fn try_submit(
     };
     if patience == Patience::NowOrNever && plan.queue.contains(&id) {
         let refused = transaction.ledger.clone();
-        transaction.ledger.get_mut(id).map(policy::let_go);
-        policy::reap(&mut transaction.ledger, &[], now);
+        policy::withdraw(&mut transaction.ledger, id, now);
         transaction.finish()?;
-        return Err(
-            Report::new(&refused, &plan, Ok(&config), now, Some(&sight.machine)).busy(id, None),
-        );
+        return Err(Report::new(&refused, Ok(&config), now, Some(&sight.machine)).busy(id, None));
     }
     own(pool, transaction, plan, id, request, enlisted, sight).map(Step::Done)
 }
@@ -139,16 +136,9 @@ pub(super) fn adopt(pool: &Arc<Shared>, lease: &str) -> Result<Lease> {
         Err(unseen) if unseen.kind() == ErrorKind::Impossible => driver.and(Err(unseen)),
         adopted => adopted,
     }?;
+    let request = Request::of(transaction.entry(id)?);
     let plan = transaction.schedule(None);
-    own(
-        pool,
-        transaction,
-        plan,
-        id,
-        &Request::new(),
-        Vec::new(),
-        &sight,
-    )
+    own(pool, transaction, plan, id, &request, Vec::new(), &sight)
 }
 
 /// An entry that says only who is asking.
@@ -175,7 +165,7 @@ fn own(
 ) -> Result<Lease> {
     let reactor = pool.reactor()?;
     let doorbell = PrivateFd::new(transaction.hold_fifo((id, None))?, transaction.dir().gate());
-    let doorbell = reactor.doorbell(id, doorbell)?;
+    let doorbell = reactor.watch(id, doorbell)?;
     let title = (id, transaction.entry(id)?.tenure);
     let lease = Handle::new(Arc::clone(pool), title, request.clone(), enlisted, doorbell);
     lease.conclude(&mut lease.state(), transaction, plan, Some(sight))?;

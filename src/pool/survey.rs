@@ -85,7 +85,7 @@ impl<'a> Survey<'a> {
             requester: pool.owner().0,
             ..Sight::default()
         };
-        if request.may_need(|need| need.share.is_some()) {
+        if request.may_need(|need| need.share().is_some()) {
             let devices = sight.machine.list();
             let processes = devices.iter().flat_map(|device| device.processes());
             sight.lineage = processes

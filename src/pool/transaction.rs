@@ -64,7 +64,7 @@ struct Notice {
 
 fn notice(entry: &Entry) -> Notice {
     Notice {
-        waits: entry.ticket.is_some(),
+        waits: entry.state().is_pending(),
         stops: entry.stop().is_some(),
         suspended: entry.suspended,
     }
@@ -73,7 +73,6 @@ fn notice(entry: &Entry) -> Notice {
 /// The ledger as a transaction left it.
 pub(super) struct Outcome {
     pub ledger: Arc<Ledger>,
-    pub plan: Plan,
     pub duty: Duty,
     pub now: Now,
     pub config: Result<Arc<Config>>,
@@ -89,20 +88,6 @@ impl<'a> Transaction<'a> {
 
     /// Begins without reaping.
     pub fn open(pool: &'a Shared, writable: bool) -> Result<Self> {
-        Self::open_with(pool, writable, |_| true)
-    }
-
-    /// The same, for an owner that lets go. Only those who wait are served by the config.
-    pub fn open_to_leave(pool: &'a Shared) -> Result<Self> {
-        let has_tickets = |ledger: &Ledger| ledger.leases.iter().any(|it| it.ticket.is_some());
-        Self::open_with(pool, true, has_tickets)
-    }
-
-    fn open_with(
-        pool: &'a Shared,
-        writable: bool,
-        needs_config: fn(&Ledger) -> bool,
-    ) -> Result<Self> {
         let dir = Locked::take(&pool.location, pool.lock_timeout)?;
         let local = pool.local();
         let last = lock(&local.committed).take();
@@ -112,17 +97,14 @@ impl<'a> Transaction<'a> {
             Reading::Lost => fifo::refuse_if_any_is_held(&dir).map(|()| Ledger::default())?,
         };
         let owed_releases = lock(&local.owed_releases).clone();
-        for &(title, leave) in &owed_releases {
-            ledger.owned(title).map(leave);
+        for &(title, how) in &owed_releases {
+            policy::leave(&mut ledger, title, how);
         }
         let now = clock::now();
         Ok(Self {
             now,
             chronicle: Chronicle::begin(&ledger),
-            config: match local.last_config() {
-                Some(stale) if !needs_config(&ledger) => Ok(stale),
-                _ => local.config(&dir),
-            },
+            config: local.config(&dir),
             sweeps: files.needs_repair() || files.generation() % SWEEP_EVERY == 0,
             adds: files.needs_repair() && files.generation() == 0,
             notices_before: ledger
@@ -155,7 +137,8 @@ impl<'a> Transaction<'a> {
 
     /// The same, for a change to one lease. With nobody waiting, unrelated ones can be left unprobed.
     pub fn reap_around(&mut self, id: LeaseId) {
-        let matters_to_others = |entry: &Entry| entry.ticket.is_some() || entry.within.is_some();
+        let matters_to_others =
+            |entry: &Entry| entry.state().is_pending() || entry.within.is_some();
         if self.ledger.leases.iter().any(matters_to_others) {
             self.reap_front(&[id]);
         } else {
@@ -188,7 +171,7 @@ impl<'a> Transaction<'a> {
             let vitals = is_probed(entry).then(|| liveness::vitals(self.dir(), entry, self.now));
             let has_died = vitals.is_some_and(|vitals| vitals.owner_gone) && !entry.owner_gone;
             self.sweeps |= has_died;
-            if has_died || entry.owner_gone || entry.ticket.is_some() {
+            if has_died || entry.owner_gone || entry.state().is_pending() {
                 self.chronicle.may_end(&self.ledger, entry, self.now);
             }
             all.extend(vitals.map(|vitals| (entry.id, vitals)));
@@ -210,18 +193,18 @@ impl<'a> Transaction<'a> {
     }
 
     /// A lease that is about to be changed.
-    pub fn entry(&mut self, id: LeaseId) -> Result<&mut Entry> {
+    pub fn entry(&self, id: LeaseId) -> Result<&Entry> {
         self.require_understanding()?;
-        self.ledger.get_mut(id).ok_or_else(|| ended(id))
+        self.ledger.get(id).ok_or_else(|| id.ended())
     }
 
     /// The same, for its owner.
-    pub fn own_entry(&mut self, title: Title) -> Result<&mut Entry> {
+    pub fn own_entry(&self, title: Title) -> Result<&Entry> {
         self.require_understanding()?;
         self.ledger
             .owned(title)
             .filter(|entry| !entry.owner_gone)
-            .ok_or_else(|| ended(title.0))
+            .ok_or_else(|| title.0.ended())
     }
 
     /// Opens a FIFO as one of its holders. One that the ledger has stays, as others may hold it too.
@@ -252,10 +235,7 @@ impl<'a> Transaction<'a> {
             Ok(config) if self.ledger.is_understood() => {
                 policy::schedule(&mut self.ledger, config, confirming, self.now)
             }
-            _ => Plan {
-                queue: self.ledger.waiters().map(|(entry, _)| entry.id).collect(),
-                ..Plan::default()
-            },
+            _ => Plan::by_arrival(&self.ledger),
         }
     }
 
@@ -286,10 +266,9 @@ impl<'a> Transaction<'a> {
 
     /// Ends a transaction that is only for looking.
     pub fn abandon(mut self) -> Outcome {
-        let plan = self.schedule(None);
+        self.schedule(None);
         Outcome {
             ledger: Arc::new(self.ledger),
-            plan,
             duty: Duty::default(),
             now: self.now,
             config: self.config,
@@ -345,14 +324,9 @@ impl<'a> Transaction<'a> {
         unused.for_each(|&unused| dir.remove(&fifo::name(unused)));
         Ok(Outcome {
             ledger,
-            plan,
             duty,
             now: self.now,
             config: self.config,
         })
     }
-}
-
-pub(super) fn ended(id: LeaseId) -> Error {
-    Error::new(ErrorKind::Ended, format!("lease {id} has ended"))
 }

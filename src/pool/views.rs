@@ -123,12 +123,6 @@ fn tidy(pool: &Shared) -> Result<Outcome> {
 
 impl Outcome {
     pub(super) fn report<'a>(&'a self, machine: Option<&'a Machine>) -> Report<'a> {
-        Report::new(
-            &self.ledger,
-            &self.plan,
-            self.config.as_deref(),
-            self.now,
-            machine,
-        )
+        Report::new(&self.ledger, self.config.as_deref(), self.now, machine)
     }
 }

@@ -9,9 +9,9 @@ use rustix::io::Errno;
 
 use super::lease::{Handle, Phase, State};
 use super::reactor::Source;
-use super::transaction::{self, Outcome, Transaction};
+use super::transaction::{Outcome, Transaction};
 use crate::inventory::{Detail, Driver, Query};
-use crate::ledger::Entry;
+use crate::ledger::{self, Entry};
 use crate::liveness::{self, Life, fifo};
 use crate::policy::{self, Applicant, Duty, Plan, Sight};
 use crate::store::Dir;
@@ -303,15 +303,14 @@ impl Handle {
         mut transaction: Transaction<'_>,
         why: Error,
     ) -> Result<()> {
-        transaction.ledger.get_mut(self.id).map(policy::let_go);
-        policy::reap(&mut transaction.ledger, &[], transaction.now);
+        policy::withdraw(&mut transaction.ledger, self.id, transaction.now);
         transaction.finish()?;
         self.close(state, why);
         self.reactor.set_news(self.id, true);
         Ok(())
     }
 
-    /// Commits, and brings the handle in line with the ledger.
+    /// Commits, and brings the handle in line with the ledger. Only a call with `sight` can be granted.
     pub fn conclude(
         &self,
         state: &mut State,
@@ -319,19 +318,17 @@ impl Handle {
         plan: Plan,
         sight: Option<&Sight>,
     ) -> Result<Outcome> {
-        let granted = transaction
+        let hold = transaction
             .ledger
             .get(self.id)
-            .filter(|entry| entry.ticket.is_none());
-        let attempt = granted
-            .filter(|_| sight.is_some() && state.phase == Phase::Waiting)
-            .map(|entry| entry.attempt);
-        let keep = attempt
-            .map(|attempt| transaction.hold_fifo((self.id, Some(attempt))))
+            .and_then(|it| it.state().granted());
+        let new_hold = hold.filter(|_| sight.is_some() && state.phase == Phase::Waiting);
+        let keep_fifo = new_hold.map(|hold| (self.id, Some(hold.attempt)));
+        let keep = keep_fifo
+            .map(|fifo| transaction.hold_fifo(fifo))
             .transpose()?;
         if keep.is_some() && !state.enlisted.is_empty() {
-            let hold = transaction.entry(self.id)?.hold.iter_mut();
-            hold.for_each(|hold| hold.attached.clone_from(&state.enlisted));
+            policy::attach(&mut transaction.ledger, self.id, state.enlisted.clone())?;
             transaction.adds = true;
         }
         let outcome = transaction.commit(plan, Some(self.id))?;
@@ -339,23 +336,21 @@ impl Handle {
             state.machine = Arc::clone(&sight.machine);
         }
         let before = state.phase.clone();
-        match (
-            outcome
-                .ledger
-                .get(self.id)
-                .filter(|entry| !entry.owner_gone && entry.tenure == self.tenure),
-            keep.zip(sight),
-        ) {
+        let entry = outcome
+            .ledger
+            .owned(self.title())
+            .filter(|it| !it.owner_gone);
+        match entry.map(|entry| (entry, entry.state())) {
             _ if matches!(before, Phase::Over(_)) => {}
-            (None, _) => self.close(state, transaction::ended(self.id)),
-            (Some(entry), _) if entry.ticket.is_some() => {
+            None => self.close(state, self.id.ended()),
+            Some((_, stored)) if stored.is_pending() => {
                 if std::mem::replace(&mut state.phase, Phase::Waiting) != Phase::Waiting {
                     self.close_keep_fd();
                 }
                 self.take_up(state, &outcome);
             }
-            (Some(entry), granted) => {
-                if let Some((keep, sight)) = granted {
+            Some((entry, stored)) => {
+                if let Some((keep, sight)) = keep.zip(sight) {
                     state.enlisted.clear();
                     let config = outcome.config.clone().unwrap_or_default();
                     self.accept(
@@ -363,18 +358,15 @@ impl Handle {
                         keep,
                     );
                 }
-                state.phase = if entry.stop().is_some() {
-                    Phase::Stopping
-                } else {
-                    Phase::Held
+                state.phase = match stored {
+                    ledger::State::Stopping(..) => Phase::Stopping,
+                    _ => Phase::Held,
                 };
                 let left = entry
                     .next_deadline()
-                    .map(|deadline| deadline.saturating_sub(outcome.now.millis).max(1));
-                self.stand_down(
-                    state,
-                    left.map(|left| Instant::now() + Duration::from_millis(left)),
-                );
+                    .map(|at| at.saturating_sub(outcome.now.millis));
+                let due = left.map(|left| Instant::now() + Duration::from_millis(left.max(1)));
+                self.stand_down(state, due);
             }
         }
         if state.phase != before {

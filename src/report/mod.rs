@@ -16,8 +16,8 @@ pub use records::{
 
 use crate::config::Config;
 use crate::inventory::{Device, Machine};
-use crate::ledger::{Entry, LeaseId, Ledger, Now, Slot, fraction};
-use crate::policy::{Plan, Room};
+use crate::ledger::{Entry, LeaseId, Ledger, Now, Slot, State, fraction};
+use crate::policy::{self, Plan, Room};
 use crate::sys::clock;
 use crate::sys::users::Names;
 use crate::{Error, format_duration};
@@ -25,7 +25,7 @@ use crate::{Error, format_duration};
 /// Describes one state of the ledger. It looks up user names, so it is not for use under the lock.
 pub(crate) struct Report<'a> {
     ledger: &'a Ledger,
-    plan: &'a Plan,
+    plan: Plan,
     config: Result<&'a Config, &'a Error>,
     now: Now,
     /// Empty without NVML.
@@ -38,12 +38,15 @@ pub(crate) struct Report<'a> {
 impl<'a> Report<'a> {
     pub fn new(
         ledger: &'a Ledger,
-        plan: &'a Plan,
         config: Result<&'a Config, &'a Error>,
         now: Now,
         machine: Option<&'a Machine>,
     ) -> Self {
         let devices = machine.map(Machine::list).unwrap_or_default();
+        let plan = match config {
+            Ok(config) if ledger.is_understood() => policy::explain(ledger, config, now),
+            _ => Plan::by_arrival(ledger),
+        };
         let positions = plan.queue.iter().copied().zip(0..).collect();
         let holders = ledger.holders().map(|(entry, _)| entry).collect();
         Self {
@@ -64,44 +67,38 @@ impl<'a> Report<'a> {
             .ledger
             .leases
             .iter()
-            .filter(|entry| entry.ticket.is_none() || entry.suspended);
+            .filter(|entry| entry.state().queued().is_none());
         settled.chain(self.plan.queue.iter().filter_map(|&id| self.ledger.get(id)))
     }
 
     pub fn lease(&self, entry: &'a Entry, survivors: Vec<Survivor>) -> LeaseStatus {
-        let stop = entry.stop().filter(|_| entry.ticket.is_none());
-        let (state, reason, obstacles) = if let Some(stop) = stop {
-            (
-                LeaseState::Stopping,
-                Some(self.why_stopping(entry, stop)),
-                Vec::new(),
-            )
-        } else if entry.suspended {
-            (
-                LeaseState::Suspended,
-                Some(reasons::why_suspended(entry)),
-                Vec::new(),
-            )
-        } else if entry.ticket.is_some() {
-            let (reason, obstacles) = self.why_waiting(entry);
-            (LeaseState::Waiting, Some(reason), obstacles)
-        } else if entry.reserved_until().is_some()
-            && self.ledger.inner_keepers(entry.id).next().is_none()
-        {
-            let window = format_duration(Duration::from_millis(entry.restart_window));
-            (
-                LeaseState::Reserved,
-                Some(format!("kept for a restart for up to {window}")),
-                Vec::new(),
-            )
-        } else if entry.owner_gone {
-            (
+        let (mut stop, mut obstacles) = (None, Vec::new());
+        let (state, reason) = match entry.state() {
+            State::Running(_) => (LeaseState::Held, None),
+            State::Stopping(_, request) => {
+                stop = Some(request);
+                (
+                    LeaseState::Stopping,
+                    Some(self.why_stopping(entry, request)),
+                )
+            }
+            State::Suspended { .. } => (LeaseState::Suspended, Some(self.why_waiting(entry).0)),
+            State::Waiting(_) | State::Restarting { .. } => {
+                let reason;
+                (reason, obstacles) = self.why_waiting(entry);
+                (LeaseState::Waiting, Some(reason))
+            }
+            State::Reserved(_) if self.ledger.inner_keepers(entry.id).next().is_none() => {
+                let window = format_duration(Duration::from_millis(entry.restart_window));
+                (
+                    LeaseState::Reserved,
+                    Some(format!("kept for a restart for up to {window}")),
+                )
+            }
+            State::Reserved(_) | State::Orphaned(_) | State::Withdrawn => (
                 LeaseState::Orphaned,
                 Some(self.why_orphaned(entry, &survivors)),
-                Vec::new(),
-            )
-        } else {
-            (LeaseState::Held, None, Vec::new())
+            ),
         };
         LeaseStatus {
             id: entry.id,

@@ -4,11 +4,10 @@ mod obstacles;
 
 use super::devices::lease_of;
 use super::{Report, Survivor};
-use crate::config::Config;
 use crate::inventory::GpuProcess;
 use crate::ledger::{Attached, Entry, LeaseId, Stop, StopCause};
 use crate::liveness::process;
-use crate::policy::{Hindrance, Limit, Standings, Usage, is_silent};
+use crate::policy::{Hindrance, Limit, Usage};
 use crate::text::quoted;
 use crate::units::format_gpus;
 use crate::{Error, ErrorKind, format_size, printable};
@@ -40,10 +39,6 @@ impl Survivor {
             name,
         }
     }
-}
-
-pub(super) fn why_suspended(entry: &Entry) -> String {
-    format!("suspended until `gpudibs resume {}`", entry.id)
 }
 
 impl<'a> Report<'a> {
@@ -83,116 +78,93 @@ impl<'a> Report<'a> {
 
     /// One line that is stable while nothing changes, and one line for each thing in the way.
     pub(super) fn why_waiting(&self, entry: &'a Entry) -> (String, Vec<String>) {
-        let Some(ticket) = &entry.ticket else {
-            return Default::default();
+        let plain = |why: String| (why, Vec::new());
+        let Some(ticket) = entry.state().queued() else {
+            return plain(format!("suspended until `gpudibs resume {}`", entry.id));
         };
-        let config = match self.config {
-            Ok(config) => config,
-            Err(error) => return (error.to_string().replace('\n', ". "), Vec::new()),
+        let Some(reason) = self.plan.hindrances.get(&entry.id) else {
+            return plain(match self.config {
+                Err(error) => error.to_string().replace('\n', ". "),
+                Ok(_) if self.ledger.is_understood() => "its turn has come".to_owned(),
+                Ok(_) => "waiting in a queue that a later gpudibs serves".to_owned(),
+            });
         };
-        if entry.suspended {
-            return (why_suspended(entry), Vec::new());
-        }
-        if is_silent(ticket, self.now) {
-            return (
-                "passed over while its process does not answer".to_owned(),
-                Vec::new(),
-            );
-        }
-        if self
-            .plan
-            .claims
-            .iter()
-            .any(|claim| claim.by == entry.id && claim.is_offer)
-        {
-            return ("its turn has come".to_owned(), Vec::new());
-        }
-        if let Some(outage) = &ticket.outage {
-            if let Some(error) = &outage.error {
+        let who = |id: &LeaseId| self.ledger.get(*id).map(|other| self.who(other));
+        let (why, lines) = match reason {
+            Hindrance::Unresponsive => {
+                return plain("passed over while its process does not answer".to_owned());
+            }
+            Hindrance::Outage => {
+                let Some(error) = ticket.outage.as_ref().and_then(|it| it.error.as_ref()) else {
+                    return self.waiting_for(self.faults(ticket));
+                };
                 let cause = Vec::from_iter(error.lines().map(str::trim)).join("; ");
-                let why = format!("waiting for the GPUs to answer: {}", printable(&cause));
-                return (why, Vec::new());
+                return plain(format!(
+                    "waiting for the GPUs to answer: {}",
+                    printable(&cause)
+                ));
             }
-            if ticket.takes_over && entry.held_slots().any(|slot| outage.affects(slot)) {
-                return self.waiting_for(self.faults(ticket));
+            Hindrance::PreviousAttempt => return plain(self.why_restarting(entry)),
+            Hindrance::Launcher(id) => {
+                return plain(format!("waiting for its launcher, lease {id}"));
             }
-        }
-        if let Some(hold) = &entry.hold {
-            let running = hold
-                .attached
-                .iter()
-                .filter(|one| process::probe(&one.process).is_none_or(|life| !life.is_dead()));
-            let survivors = running.map(Survivor::of);
-            let kept = self.why_orphaned(entry, &survivors.collect::<Vec<_>>());
-            return (
+            Hindrance::Shortages(all) if !all.is_empty() => {
+                return self.shortages(entry, ticket, all);
+            }
+            Hindrance::Shortages(_) => plain("waiting for room for all of it".to_owned()),
+            Hindrance::Drains(slots) => {
+                self.waiting_for([self.drains(slots), self.faults(ticket)].concat())
+            }
+            Hindrance::Victims(victims) => {
+                let victims = some_of(victims.iter().filter_map(who).collect());
+                plain(format!("waiting for {victims} to stop"))
+            }
+            Hindrance::Behind(ahead) => {
+                let ahead = who(ahead).unwrap_or_default();
+                plain(format!(
+                    "waiting behind {ahead}, who waits for the same quota"
+                ))
+            }
+            &Hindrance::Quota { limit, held, bound } => (
                 format!(
-                    "waiting for attempt {} to end, which is {kept}",
-                    hold.attempt
+                    "waiting for quota: {}",
+                    self.quota(entry, limit, held, bound)
                 ),
-                Vec::new(),
-            );
-        }
-        if let Some(launcher) = self.ledger.awaited_launcher(entry) {
-            let why = format!("waiting for its launcher, lease {}", launcher.id);
-            return (why, Vec::new());
-        }
-        match self.plan.hindrances.get(&entry.id) {
-            Some(hindrance) => {
-                let (why, lines) = self.hindrance(entry, hindrance, config);
-                (format!("{} requested; {why}", entry.size_in_words()), lines)
-            }
-            None => self.shortage(entry, ticket, config),
-        }
+                self.lines(&self.under_limit(entry, limit)),
+            ),
+        };
+        (format!("{} requested; {why}", entry.size_in_words()), lines)
     }
 
-    fn hindrance(
-        &self,
-        entry: &'a Entry,
-        hindrance: &Hindrance,
-        config: &Config,
-    ) -> (String, Vec<String>) {
-        let who = |id: &LeaseId| self.ledger.get(*id).map(|other| self.who(other));
-        let standings = || Standings::of(self.ledger, config);
-        let queue = quoted(entry.terms.queue());
-        let why = match hindrance {
-            Hindrance::Drains(slots) => {
-                let faults = entry.ticket.iter().flat_map(|ticket| self.faults(ticket));
-                return self.waiting_for(self.drains(slots).into_iter().chain(faults).collect());
-            }
-            Hindrance::Victims(victims) => format!(
-                "waiting for {} to stop",
-                some_of(victims.iter().filter_map(who).collect())
+    fn why_restarting(&self, entry: &Entry) -> String {
+        let attached = entry.hold.iter().flat_map(|hold| &hold.attached);
+        let running =
+            attached.filter(|one| process::probe(&one.process).is_none_or(|it| !it.is_dead()));
+        let kept = self.why_orphaned(entry, &Vec::from_iter(running.map(Survivor::of)));
+        let attempt = entry.hold.as_ref().map_or(0, |hold| hold.attempt);
+        format!("waiting for attempt {attempt} to end, which is {kept}")
+    }
+
+    fn quota(&self, entry: &Entry, limit: Limit, held: u64, bound: u64) -> String {
+        let (held, bound) = (format_gpus(held), format_gpus(bound));
+        let (user, queue) = (self.user(entry), quoted(entry.terms.queue()));
+        match limit {
+            Limit::User => format!(
+                "{} holds {held}, and max-gpus-per-user is {bound}",
+                printable(&user)
             ),
-            Hindrance::Behind(ahead) => format!(
-                "waiting behind {}, who waits for the same quota",
-                who(ahead).unwrap_or_default()
+            Limit::Queue => format!(
+                "queue {queue} holds {held}, and can have {bound} with all that it may borrow"
             ),
-            Hindrance::Limit(Limit::User) => format!(
-                "waiting for quota: {} holds {}, and max-gpus-per-user is {}",
-                printable(&self.user(entry)),
-                format_gpus(standings().held_by_user(entry)),
-                format_gpus(config.max_gpus_per_user.unwrap_or(0))
+            Limit::Lent => format!(
+                "queue {queue} holds {held} with a quota of {bound}, and all that queues lend is in use"
             ),
-            Hindrance::Limit(Limit::Queue) => format!(
-                "waiting for quota: queue {queue} holds {}, and can have {} with all that it may borrow",
-                format_gpus(standings().held_by_queue(entry)),
-                format_gpus(standings().ceiling(entry).unwrap_or(0))
-            ),
-            Hindrance::Limit(Limit::Lent) => format!(
-                "waiting for quota: queue {queue} holds {} with a quota of {}, and all that queues lend is in use",
-                format_gpus(standings().held_by_queue(entry)),
-                format_gpus(standings().quota(entry).unwrap_or(0))
-            ),
-        };
-        let Hindrance::Limit(limit) = hindrance else {
-            return (why, Vec::new());
-        };
-        (why, self.lines(&self.under_limit(entry, *limit)))
+        }
     }
 
     pub(super) fn why_stopping(&self, entry: &Entry, stop: &Stop) -> String {
         let preemptor = stop.preemptor.and_then(|id| self.ledger.get(id));
-        let why = match (stop.cause, preemptor) {
+        let why = match (stop.cause(), preemptor) {
             (StopCause::Preempted, Some(other)) => {
                 format!("evicted for {}, lease {}", self.who(other), other.id)
             }
@@ -219,9 +191,14 @@ impl<'a> Report<'a> {
 
     pub(super) fn why_orphaned(&self, entry: &Entry, survivors: &[Survivor]) -> String {
         let inner = self.ledger.inner_keepers(entry.id);
+        // A supervisor attaches its keeper before the command, which says more to a reader.
+        let is_keeper = |first: &Survivor| {
+            let is_child = |other: &Survivor| process::lineage(other.pid).contains(&first.pid);
+            entry.supervised && survivors[1..].iter().any(is_child)
+        };
         let keepers = survivors
             .iter()
-            .filter(|one| one.name != "gpudibs-keeper" || survivors.len() == 1)
+            .skip(survivors.first().is_some_and(is_keeper).into())
             .map(|one| process_label(one.pid, &one.name));
         let keepers = some_of(
             keepers

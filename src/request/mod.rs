@@ -3,6 +3,7 @@
 mod gang;
 mod keys;
 mod selector;
+mod stored;
 mod synonyms;
 mod values;
 
@@ -10,7 +11,6 @@ use gang::GroupRequest;
 pub use keys::{KEYS, Key};
 pub(crate) use selector::Selector;
 pub use synonyms::keys_meant_by;
-pub(crate) use values::resource_name;
 
 use crate::inventory::LinkCheck;
 use crate::ledger::{LeaseId, Millis, Need, Terms};
@@ -157,7 +157,7 @@ impl Request {
                 "nvlink is about a launcher's own GPUs, and it has none; put it in a group, as in worker:gpus=2,nvlink",
             ),
             (
-                no_gpus && (self.need.share.is_some() || self.need.mig.is_some()),
+                no_gpus && (self.need.share().is_some() || self.need.mig.is_some()),
                 "gpu-mem and mig need at least one device",
             ),
         ];

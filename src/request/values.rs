@@ -1,7 +1,7 @@
 //! The values of keys that have a form of their own.
 
 use super::{Count, Within};
-use crate::ledger::{Need, PORTS, Share, WHOLE};
+use crate::ledger::{Need, Share, Stored, WHOLE, resource_name};
 use crate::text::{label, quoted};
 use crate::units::{parse_count, parse_size, refuse, scaled};
 use crate::{Error, Result};
@@ -50,7 +50,7 @@ pub(super) fn parse_within(text: &str) -> Result<Within> {
     }
 }
 
-pub(super) fn parse_share(text: &str) -> Result<Share> {
+pub(super) fn parse_share(text: &str) -> Result<Stored<Share>> {
     let Some(percent) = text.trim().strip_suffix('%') else {
         if scaled(text.trim(), WHOLE).is_some_and(|part| (1..WHOLE).contains(&part)) {
             return Err(refuse(
@@ -58,31 +58,12 @@ pub(super) fn parse_share(text: &str) -> Result<Share> {
                 "has no unit; write a fraction like 25%, or a size like 20G",
             ));
         }
-        return parse_memory(text).map(Share::Bytes);
+        return parse_memory(text).map(|bytes| Stored::Known(Share::Bytes(bytes)));
     };
     match scaled(percent.trim_end(), WHOLE / 100) {
-        Some(part @ 1..=WHOLE) => Ok(Share::Millionths(part)),
+        Some(part @ 1..=WHOLE) => Ok(Stored::Known(Share::Millionths(part))),
         _ => Err(refuse(text, "is not above 0% and at most 100%")),
     }
-}
-
-/// Checks a name that becomes part of a variable's, where case and dashes would be lost.
-pub(crate) fn resource_name(name: &str) -> Result<String> {
-    let plain = name
-        .bytes()
-        .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-    if !plain || !(1..=64).contains(&name.len()) {
-        return Err(Error::invalid(format!(
-            "{} is not a resource's name; use up to 64 of a-z, 0-9 and _",
-            quoted(name)
-        )));
-    }
-    if ["gpu", "gpus", PORTS].contains(&name) {
-        return Err(Error::invalid(format!(
-            "{name} is not a named resource; it has a key of its own"
-        )));
-    }
-    Ok(name.to_owned())
 }
 
 /// Reads `fpga=2`, or `fpga` for one.

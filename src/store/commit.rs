@@ -11,10 +11,8 @@ use std::sync::Arc;
 
 use rustix::fs::OFlags;
 
-use super::committed::WORTH_KEEPING;
+use super::Dir;
 use super::document::{self, FORMAT, HEADER_BYTES, Header};
-use super::encoder::Encoder;
-use super::{Committed, Dir};
 use crate::ledger::Ledger;
 use crate::{Error, ErrorKind, Result, format_size, limits};
 
@@ -23,6 +21,16 @@ pub(crate) const MIRROR: &str = "allocations.mirror.json";
 const BLOCK: usize = 4096;
 /// Room for what a release may add to each lease, so that it works on a full disk.
 const SPARE_PER_LEASE: usize = 96;
+
+/// A larger ledger has many processes, each of which would keep a copy and seldom find it current.
+const WORTH_KEEPING: usize = 64 << 10;
+
+/// What a process last wrote, which it need not parse if it finds the same bytes again.
+pub(crate) struct Committed {
+    header: Header,
+    document: Vec<u8>,
+    ledger: Arc<Ledger>,
+}
 
 struct Copy {
     name: &'static str,
@@ -139,15 +147,10 @@ pub(crate) struct LedgerFiles {
     header: Option<Header>,
     main_is_behind: bool,
     in_step: bool,
-    encoder: Option<Encoder>,
 }
 
 impl LedgerFiles {
-    pub fn open(
-        dir: &Dir<'_>,
-        writable: bool,
-        mut last: Option<Committed>,
-    ) -> Result<(Self, Reading)> {
+    pub fn open(dir: &Dir<'_>, writable: bool, last: Option<Committed>) -> Result<(Self, Reading)> {
         let access = if writable {
             OFlags::RDWR
         } else {
@@ -156,7 +159,6 @@ impl LedgerFiles {
         let expected = last.as_ref().map_or(2 * BLOCK, |last| last.document.len());
         let mut main = Copy::open(dir, MAIN, access, expected.max(HEADER_BYTES))?;
         let mut mirror = Copy::open(dir, MIRROR, access, HEADER_BYTES)?;
-        let encoder = last.as_mut().and_then(|last| last.encoder.take());
         let recalled = last.map_or(Ok(None), |last| main.recall(dir, last))?;
         // The body of the mirror is checked whenever the ledger has to be parsed, as by status.
         let compared = if recalled.is_some() {
@@ -185,7 +187,6 @@ impl LedgerFiles {
                 header,
                 main_is_behind,
                 in_step,
-                encoder,
             },
             reading,
         ))
@@ -208,12 +209,8 @@ impl LedgerFiles {
         ledger: &Arc<Ledger>,
         adds: bool,
     ) -> Result<Option<Committed>> {
-        let mut body = Vec::with_capacity(self.main.bytes.len() + BLOCK);
-        let encoded = match &mut self.encoder {
-            Some(encoder) => encoder.write(ledger, &mut body),
-            None => serde_json::to_writer(&mut body, &**ledger),
-        };
-        encoded.map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))?;
+        let body = serde_json::to_vec(&**ledger);
+        let body = body.map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))?;
         let is_same = |header: &Header| header.unchecked_body(&self.main.bytes) == Some(&body);
         let (header, document) = match self.current().filter(is_same) {
             Some(header) => (header, self.main.bytes[..header.size()].to_vec()),
@@ -227,7 +224,6 @@ impl LedgerFiles {
             header,
             document,
             ledger: Arc::clone(ledger),
-            encoder: Some(self.encoder.unwrap_or_default()),
         }))
     }
 

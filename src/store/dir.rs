@@ -11,7 +11,7 @@ use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
 
 use super::facts::Facts;
-use crate::{Error, sys, text};
+use crate::{Error, sys};
 
 const DRAFT_PREFIX: &str = ".draft-";
 /// No link is followed, nothing blocks, and no terminal is picked up.
@@ -87,7 +87,7 @@ impl<'a> Dir<'a> {
 
     pub fn read_file(&self, name: &str, limit: u64) -> io::Result<Option<Vec<u8>>> {
         let file = self.open_file(name, OFlags::RDONLY)?;
-        file.map(|(file, _)| text::read_bounded(&file, limit))
+        file.map(|(file, _)| crate::sys::files::read_bounded(&file, limit))
             .transpose()
     }
 

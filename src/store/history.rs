@@ -7,7 +7,7 @@ use rustix::fs::OFlags;
 use rustix::process::Resource;
 
 use super::{Dir, Locked};
-use crate::{Result, limits, text};
+use crate::{Result, limits};
 
 pub(crate) const CURRENT: &str = "history.jsonl";
 const PREVIOUS: &str = "history.1.jsonl";
@@ -52,7 +52,7 @@ impl HistoryFiles {
     pub fn read(self, dir: &Dir<'_>) -> Result<Vec<u8>> {
         let mut lines = Vec::new();
         for (name, file, size) in self.0 {
-            let content = text::read_bounded(&file, limits::HISTORY_BYTES)
+            let content = crate::sys::files::read_bounded(&file, limits::HISTORY_BYTES)
                 .map_err(|cause| dir.failed("read", name, cause))?;
             lines.extend(content.iter().take(size as usize));
             lines.push(b'\n');

@@ -1,10 +1,8 @@
 //! The state directory: its lock, its files, and how the ledger is read and committed.
 
 mod commit;
-mod committed;
 mod dir;
 mod document;
-mod encoder;
 mod facts;
 pub(crate) mod heartbeat;
 pub(crate) mod history;
@@ -12,8 +10,7 @@ mod location;
 mod lock;
 mod turn;
 
-pub(crate) use commit::{LedgerFiles, MAIN, MIRROR, Reading};
-pub(crate) use committed::Committed;
+pub(crate) use commit::{Committed, LedgerFiles, MAIN, MIRROR, Reading};
 pub(crate) use dir::Dir;
 pub(crate) use location::{ADMIN_DIR, DEFAULT_DIR, Location};
 pub(crate) use lock::Locked;

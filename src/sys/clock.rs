@@ -33,7 +33,7 @@ pub(crate) fn namespace_offset() -> i64 {
 }
 
 fn read_offset() -> Option<i64> {
-    let offsets = crate::text::read_small("/proc/self/timens_offsets")?;
+    let offsets = crate::sys::files::read_small("/proc/self/timens_offsets")?;
     let line = offsets
         .lines()
         .find_map(|line| line.strip_prefix("boottime"))?;

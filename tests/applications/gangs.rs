@@ -171,3 +171,29 @@ fn members_outside_the_launchers_tree_are_suspended_and_resumed_with_it() {
     wait_output(&member, "GPUDIBS_ATTEMPT=2");
     assert_eq!(placeholders(&pool.status(), &launcher), 7);
 }
+
+#[test]
+fn member_stops_at_the_limit_of_a_launcher_that_has_ended() {
+    let pool = TestPool::new();
+    let mut launcher = pool.holder(&format!("{} --time-limit 1h", gang(1)));
+    // Its hour is nearly up when the member comes.
+    pool.rewrite_ledger_file(|file| {
+        file["ledger"]["leases"][0]["held_before"] = 3_590_000.into();
+    });
+    let member = pool.holder(MEMBER);
+    launcher.finish();
+    assert_terminated(&member, "time limit");
+}
+
+#[test]
+fn reason_names_only_those_in_the_way() {
+    let pool = TestPool::new();
+    let _others = pool.holder("-g 6");
+    let _first = pool.holder("--app x");
+    let large = pool.waiter("-g 8");
+    let second = pool.job("--app x -g 2");
+    assert_waits_for(&pool, &second, &["1 free"]);
+    let id = pool.wait_queued(&second);
+    let shown = pool.status().lease(&id).unwrap().to_string();
+    assert!(!shown.contains(&format!("{},", pid_of(&large))), "{shown}");
+}

@@ -216,3 +216,35 @@ fn former_owners_release_does_not_end_a_lease_that_was_taken_over() {
     assert_eq!(again.lease(), former.id().to_string());
     assert_eq!(again.env("GPUDIBS_ATTEMPT").unwrap(), "2");
 }
+
+#[test]
+fn adopted_lease_is_requeued_with_its_whole_request() {
+    for (key, value) in [("devices", "5"), ("prefer", "5"), ("model", "H200")] {
+        let pool = TestPool::editable("dgx-h100");
+        pool.edit_machine(|machine| machine["devices"][5]["name"] = "NVIDIA H200".into());
+        let mut job = pool.command("cat").start();
+        let keys = request(&[(key, value), ("requeue", "true"), ("name", "svc")]);
+        let first = open(&pool).acquire(&keys, None).unwrap();
+        first.attach(&[job.pid()]).unwrap();
+        first.detach().unwrap();
+
+        let adopted = open(&pool).adopt("svc").unwrap();
+        pool.run("evict svc").succeeds();
+        job.finish();
+        adopted.requeue().unwrap();
+        assert!(adopted.wait(None).unwrap());
+        let grant = adopted.grant().unwrap();
+        assert_eq!((grant.attempt, grant.devices[0].index), (2, 5), "{key}");
+    }
+}
+
+#[test]
+fn eviction_cuts_a_term_to_the_grace_with_no_process_left() {
+    let pool = TestPool::new();
+    let keys = request(&[("gpus", "all"), ("grace", "100ms")]);
+    let lease = open(&pool).acquire(&keys, None).unwrap();
+    lease.hold_for(Duration::from_secs(3600)).unwrap();
+    lease.detach().unwrap();
+    pool.run(&format!("evict {}", lease.id())).succeeds();
+    pool.wait_empty();
+}

@@ -7,7 +7,11 @@ use crate::host::*;
 
 fn wait_for_reason(host: &Host, job: &Job, part: &str) {
     wait_until(part, || {
-        assert!(job.try_wait().is_none() && !job.has_started(), "{}", job.stderr());
+        assert!(
+            job.try_wait().is_none() && !job.has_started(),
+            "{}",
+            job.stderr()
+        );
         let status = host.status();
         let lease = status
             .leases()

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Found;
 use super::topology::{MOST_LINKS, Survey};
 use crate::inventory::{FixedFactsCache, Link, LinkCheck};
-use crate::text::read_small;
+use crate::sys::files::read_small;
 
 /// Each container may see its own subset of the GPUs.
 const MOST_VIEWS: usize = 16;

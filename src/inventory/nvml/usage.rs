@@ -4,8 +4,8 @@ use super::failure::{Answer, Code, Fault, optional, required};
 use super::raw::{Device, Memory, NOT_AVAILABLE, ProcessList};
 use super::records::ProcessRecord;
 use crate::inventory::{Detail, Gpu, GpuProcess, ProcessKind, bare_uuid};
+use crate::sys::files::read_small;
 use crate::sys::host;
-use crate::text::read_small;
 
 /// Parts of the names of GPUs that have no memory of their own.
 const INTEGRATED: [&str; 4] = ["GB10", "Orin", "Thor", "Tegra"];

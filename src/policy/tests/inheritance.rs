@@ -63,7 +63,7 @@ fn inner_lease_is_charged_as_its_outer_one_was() {
         let outer = world.ask(0, "gpus=2 queue=a user=ana");
         world.under = Some(outer);
         let inner = world.ask(0, keys);
-        policy::end(&mut world.ledger, outer, world.now);
+        policy::force_end(&mut world.ledger, outer, world.now);
         let status = world.status(inner);
         assert_eq!(
             (&*status.queue, &*status.user, status.charged_gpus),

@@ -100,7 +100,7 @@ fn happen(world: &mut World, event: &Event) {
         Event::Release(lease) => world.release(pick(lease)),
         Event::Kill(lease) => world.kill(pick(lease)),
         Event::Force(lease) => {
-            policy::end(&mut world.ledger, pick(lease), world.now);
+            policy::force_end(&mut world.ledger, pick(lease), world.now);
             world.settle(None);
         }
         Event::Stop(lease) => world.stopped.push(pick(lease)),

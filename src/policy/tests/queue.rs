@@ -115,7 +115,7 @@ fn inner_lease_stays_booked_when_its_outer_one_is_forced_out() {
     let outer = world.ask(1, "gpus=8");
     let inner = world.ask(1, &format!("within={outer} devices=2"));
     let [pinned, rest] = ["devices=2", "gpus=7"].map(|keys| world.ask(2, keys));
-    policy::end(&mut world.ledger, outer, world.now);
+    policy::force_end(&mut world.ledger, outer, world.now);
     world.settle(None);
     assert!(world.is_held(inner) && world.is_held(rest) && world.is_waiting(pinned));
 }
@@ -125,7 +125,7 @@ fn hand_over_rings_few_however_long_the_queue_is() {
     let mut world = World::new("dgx-h100", "");
     let holder = world.ask(1, "gpus=8");
     (0..100).for_each(|_| _ = world.ask(1, "gpus=8"));
-    policy::end(&mut world.ledger, holder, world.now);
+    policy::force_end(&mut world.ledger, holder, world.now);
     let plan = world.plan();
     let (_, rung) = policy::assign_duties(&mut world.ledger, &plan, None, world.now);
     assert_eq!(rung, [plan.queue[0]]);

@@ -159,7 +159,7 @@ impl World {
 
     /// Its owner releases it, with nothing attached.
     pub fn release(&mut self, id: LeaseId) {
-        self.ledger.get_mut(id).map(policy::release);
+        policy::release(&mut self.ledger, id, &Process::default());
         self.kill(id);
     }
 
@@ -215,9 +215,13 @@ impl World {
     }
 
     pub fn status(&self, id: LeaseId) -> LeaseStatus {
-        let (plan, config) = (self.plan(), Ok(&self.config));
-        Report::new(&self.ledger, &plan, config, self.now, Some(&self.machine))
-            .lease(self.ledger.get(id).unwrap(), Vec::new())
+        Report::new(
+            &self.ledger,
+            Ok(&self.config),
+            self.now,
+            Some(&self.machine),
+        )
+        .lease(self.ledger.get(id).unwrap(), Vec::new())
     }
 
     /// Like `undrain`, it leaves serving the queue to the next step.

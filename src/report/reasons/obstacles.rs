@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::some_of;
-use crate::config::Config;
-use crate::ledger::{Booking, Entry, Kind, LeaseId, PORTS, Slot, Ticket};
-use crate::policy::{Limit, Outlook, Part, Room, Usage};
+use crate::ledger::{Entry, Kind, Slot, Ticket};
+use crate::policy::{Blocker, Limit, Resource, Shortage, Usage};
 use crate::report::Report;
 use crate::{format_duration, format_indices, printable};
 
@@ -28,125 +27,57 @@ pub(super) enum Obstacle<'a> {
 /// Each obstacle, after the name of what it keeps.
 type Found<'a> = Vec<(String, Obstacle<'a>)>;
 
-/// A holder, or a waiter ahead for which something is set aside.
-struct Rival<'a> {
-    obstacle: Obstacle<'a>,
-    within: Option<LeaseId>,
-    bookings: Vec<&'a Booking>,
-}
-
 impl<'a> Report<'a> {
     /// The reason and obstacles of a waiter that simply lacks room.
-    pub(super) fn shortage(
+    pub(super) fn shortages(
         &self,
         entry: &Entry,
         ticket: &'a Ticket,
-        config: &Config,
+        all: &[Shortage],
     ) -> (String, Vec<String>) {
-        let size = entry.size_in_words();
-        let rivals = self.rivals(entry);
-        let mut room = Room::empty(self.ledger, config, entry.within, Outlook::Now);
-        for rival in &rivals {
-            room.take(rival.within, rival.bookings.iter().copied());
-        }
-        let Some((part, kinds)) = room.lacking(entry, ticket) else {
-            return (
-                format!("{size} requested; waiting for room for all of it"),
-                Vec::new(),
-            );
-        };
-        let (mut shortages, mut found) = (Vec::new(), Found::new());
-        for kind in kinds {
-            let rivals = rivals.iter().filter(|rival| {
-                rival.bookings.iter().any(|booking| booking.has(kind))
-                    && room.is_shared_with(rival.within, kind)
-            });
-            let (label, free) = match kind {
-                Kind::Amount(amount) => (amount.key(), amount.show(room.free_amount(amount))),
-                Kind::Addresses(name) => {
-                    let free = room.free_addresses(name, &ticket.busy_ports, usize::MAX);
-                    (name, free.len().to_string())
-                }
-                Kind::Gpus => {
-                    let (free, blocked): (Vec<Slot>, Vec<Slot>) = part
-                        .candidates
-                        .iter()
-                        .partition(|&&slot| room.shelf.is_free(slot, part));
-                    shortages.push(format!("{} free", free.len()));
-                    found.extend(self.on_devices(&blocked, &room, part, rivals));
-                    found.extend(self.faults(ticket));
-                    continue;
-                }
+        let (mut figures, mut found) = (Vec::new(), Found::new());
+        for Shortage {
+            resource,
+            free,
+            blockers,
+        } in all
+        {
+            let (label, free) = match resource {
+                Resource::Gpus => (None, free.to_string()),
+                Resource::Amount(amount) => (Some(amount.key().into()), amount.show(*free)),
+                Resource::Addresses(name) => (Some(printable(name)), free.to_string()),
             };
-            shortages.push(format!("{free} {} free", printable(label)));
-            found.extend(rivals.map(|rival| (printable(label).into_owned(), rival.obstacle)));
-            if kind == Kind::Addresses(PORTS) && !ticket.busy_ports.is_empty() {
-                found.push((PORTS.to_owned(), Obstacle::Listeners));
+            for (blocker, slots) in blockers {
+                let obstacle = match *blocker {
+                    Blocker::Holder(id) => self.ledger.get(id).map(Obstacle::Holder),
+                    Blocker::Waiter(id) => self.ledger.get(id).map(Obstacle::Ahead),
+                    Blocker::Unmanaged(slot) => Some(Obstacle::Unmanaged(slot)),
+                    Blocker::Listeners => Some(Obstacle::Listeners),
+                    Blocker::Drains => {
+                        found.extend(self.drains(slots));
+                        None
+                    }
+                };
+                let what = label
+                    .as_deref()
+                    .map_or_else(|| self.device_list(slots), str::to_owned);
+                found.extend(obstacle.map(|obstacle| (what, obstacle)));
+            }
+            match label {
+                Some(label) => figures.push(format!("{free} {label} free")),
+                None => {
+                    figures.push(format!("{free} free"));
+                    found.extend(self.faults(ticket));
+                }
             }
         }
-        let within = entry
-            .within
-            .map(|outer| format!(" within lease {outer}"))
-            .unwrap_or_default();
+        let within = entry.within.map(|outer| format!(" within lease {outer}"));
+        let (size, within) = (entry.size_in_words(), within.unwrap_or_default());
         let (why, lines) = self.waiting_for(found);
         (
-            format!("{size} requested{within}, {}; {why}", shortages.join(", ")),
+            format!("{size} requested{within}, {}; {why}", figures.join(", ")),
             lines,
         )
-    }
-
-    fn rivals(&self, entry: &Entry) -> Vec<Rival<'a>> {
-        let holders = self.holders.iter().map(|&holder| Rival {
-            obstacle: Obstacle::Holder(holder),
-            within: holder.within,
-            bookings: holder.bookings().collect(),
-        });
-        let place = |id| self.positions.get(&id);
-        let ahead = self
-            .plan
-            .claims
-            .iter()
-            .take_while(|claim| place(claim.by) < place(entry.id))
-            .filter(|claim| claim.binds(entry.within));
-        let claimants = ahead.filter_map(|claim| {
-            Some(Rival {
-                obstacle: Obstacle::Ahead(self.ledger.get(claim.by)?),
-                within: claim.within,
-                bookings: claim.bookings.iter().collect(),
-            })
-        });
-        holders.chain(claimants).collect()
-    }
-
-    fn on_devices<'r>(
-        &self,
-        blocked: &[Slot],
-        room: &Room<'_>,
-        part: Part<'_>,
-        rivals: impl Iterator<Item = &'r Rival<'a>>,
-    ) -> Found<'a>
-    where
-        'a: 'r,
-    {
-        let (drained, blocked): (Vec<Slot>, Vec<Slot>) = blocked
-            .iter()
-            .partition(|&&slot| room.shelf.is_drained(slot));
-        let booked = rivals.filter_map(|rival| {
-            let has = |slot: &Slot| {
-                let devices = rival.bookings.iter().flat_map(|booking| &booking.devices);
-                devices.copied().any(|booked| {
-                    self.ledger.overlap(booked, *slot)
-                        || self.ledger.siblings(booked).any(|other| other == *slot)
-                })
-            };
-            let slots: Vec<Slot> = blocked.iter().copied().filter(has).collect();
-            (!slots.is_empty()).then(|| (self.device_list(&slots), rival.obstacle))
-        });
-        let spoiled = blocked
-            .iter()
-            .filter(|&&slot| room.shelf.is_spoiled(slot, part))
-            .map(|&slot| (self.device_list(&[slot]), Obstacle::Unmanaged(slot)));
-        booked.chain(spoiled).chain(self.drains(&drained)).collect()
     }
 
     /// The holders whose GPUs count towards a waiter's limit.

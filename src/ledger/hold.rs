@@ -1,0 +1,78 @@
+//! What a granted lease has, and the processes that keep it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Booking, Millis, Placeholder, Stop, Unknown, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Hold {
+    /// The attempt that was granted, which names its keep FIFO.
+    pub attempt: u32,
+    #[serde(default)]
+    pub granted_at: Millis,
+    pub booking: Booking,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub placeholders: Vec<Placeholder>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stop: Option<Stop>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attached: Vec<Attached>,
+    /// Released, and waiting only for attached processes and inner leases.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub released: bool,
+    /// Kept until then with no process at all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub until: Option<Millis>,
+    /// When its last process was first seen gone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deserted_at: Option<Millis>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+impl Hold {
+    pub fn has_attached(&self, process: &Process) -> bool {
+        self.attached.iter().any(|one| one.process == *process)
+    }
+
+    /// Its own, and then its placeholders'.
+    pub fn bookings(&self) -> impl Iterator<Item = &Booking> {
+        std::iter::once(&self.booking).chain(
+            self.placeholders
+                .iter()
+                .map(|placeholder| &placeholder.booking),
+        )
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Attached {
+    pub process: Process,
+    pub name: String,
+    /// It had the keep descriptor, so the FIFO speaks for it in other PID namespaces.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_descriptor: bool,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+/// A process's identity. Its shape is fixed for this format, so it has no room for other fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Process {
+    pub pid: u32,
+    /// Clock ticks since boot, or 0 if /proc could not say.
+    pub start: u64,
+    pub scope: Scope,
+}
+
+/// Where a pid and a start time have their meaning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Scope {
+    /// A digest of the boot id.
+    pub boot: u32,
+    /// The PID namespace's inode, or 0 if /proc could not say.
+    pub pids: u64,
+    /// The time namespace's offset in milliseconds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clock: i64,
+}

@@ -1,0 +1,104 @@
+//! A request's place in the queue.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Millis, Need, Slot, Unknown, is_default};
+
+/// A place in the queue, with all that another process needs to serve it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ticket {
+    /// The devices that would do, in the order in which the payload is to see them.
+    pub candidates: Vec<Slot>,
+    /// The same for each group of its gang.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub groups: Vec<Vec<Slot>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prefer: Vec<Slot>,
+    /// Devices whose unmanaged use is the owner's own, or is accepted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tolerates: Vec<Slot>,
+    /// Ports that something listens on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub busy_ports: Vec<u16>,
+    /// Why some devices that would do are not among its candidates.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outage: Option<Outage>,
+    /// It gets what the previous attempt has, without queueing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub takes_over: bool,
+    /// It goes first, so that what its victims free is not taken by others.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_evicted: bool,
+    /// It will not wait, so it evicts nobody and is never stored.
+    #[serde(skip)]
+    pub tries_once: bool,
+    /// When the owner last called.
+    pub seen_at: Millis,
+    /// When it was rung, if it has not called since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rung_at: Option<Millis>,
+    /// A digest of what it was last told to watch.
+    #[serde(default)]
+    pub duty: u32,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+impl Ticket {
+    /// Its own, and then its groups'.
+    pub fn all_candidates(&self) -> impl Iterator<Item = Slot> {
+        self.candidates
+            .iter()
+            .chain(self.groups.iter().flatten())
+            .copied()
+    }
+}
+
+/// Trouble with GPUs or with the driver, as one waiter last found it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Outage {
+    pub since: Millis,
+    /// The unhealthy devices, each with its reason.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub faults: Vec<(Slot, String)>,
+    /// Why it can use no device at all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error: Option<String>,
+    /// The ticket's lists as they would be without the trouble.
+    pub candidates: Vec<Slot>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub groups: Vec<Vec<Slot>>,
+    /// Another process has found one of the devices well, and has put those lists back once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_retried: bool,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+impl Outage {
+    pub fn affects(&self, slot: Slot) -> bool {
+        self.error.is_some() || self.faults.iter().any(|(faulty, _)| *faulty == slot)
+    }
+
+    /// Every device that it refers to.
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        let lists = self.candidates.iter().chain(self.groups.iter().flatten());
+        lists
+            .chain(self.faults.iter().map(|(slot, _)| slot))
+            .copied()
+    }
+}
+
+/// Something to place: a size, and where it may go.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a> {
+    pub need: &'a Need,
+    pub candidates: &'a [Slot],
+    pub ticket: &'a Ticket,
+}
+
+impl Part<'_> {
+    pub fn needs_host_resources(self) -> bool {
+        self.need.kinds().any(|kind| kind != Kind::Gpus)
+    }
+}
