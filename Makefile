@@ -19,6 +19,11 @@ $(VENV)/ready: tests/requirements.txt
 
 test: test-rust
 
+# Read when the tests are compiled, for one that must see every process of the host.
+ifeq ($(shell readlink /proc/self/ns/pid),pid:[4026531836])
+export IN_INITIAL_PID_NAMESPACE = 1
+endif
+
 test-rust: $(VENV)/ready jar-debug
 	cargo test --locked
 

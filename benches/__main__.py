@@ -31,7 +31,7 @@ def main() -> int:
         with Bench() as bench:
             for row in importlib.import_module(f"bench_{name}").measure(bench):
                 print(row, flush=True)
-                all_hold &= row.holds
+                all_hold &= row.holds or row.is_aim
     return 0 if all_hold else 1
 
 

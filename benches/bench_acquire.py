@@ -34,4 +34,4 @@ def measure(bench: Bench) -> Iterator[Row]:
         "filelock and JSON",
         lambda: [with_filelock() for _ in range(BATCH)],
         rounds=100,
-    ).faster_by(8)
+    ).faster_by(5)

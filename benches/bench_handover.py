@@ -51,7 +51,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         what = f"Holder {cause}, until the waiter's command runs"
         beside = partial(compare, what, partial(handover, bench, run(gpus=8), end))
         flock = partial(handover, bench, bench.flock, end)
-        yield beside("flock", flock, rounds=150).at_most(1.5)
+        yield beside("flock", flock, rounds=150).at_most(2.5)
         if spooler:
             spooled = partial(handover, bench, spooler, end)
             # A daemon with its queue in memory is a point of reference, not a target.

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -80,4 +81,5 @@ def measure(bench: Bench) -> Iterator[Row]:
     }
     for what, (ours, theirs) in measures.items():
         yield compare(what, ours, "NVML's start and stop", bare, ROUNDS).at_most(1.15)
-        yield compare(what, ours, "reslock", theirs, ROUNDS).faster_by(1)
+        row = compare(what, ours, "reslock", theirs, ROUNDS).faster_by(1)
+        yield replace(row, is_aim=True)

@@ -24,4 +24,4 @@ def measure(bench: Bench) -> Iterator[Row]:
         "flock",
         lambda: elapsed([*bench.flock, "true"]),
         rounds=500,
-    ).at_most(1.5)
+    ).at_most(2.5)

@@ -1,7 +1,7 @@
 //! Times the search for the best GPUs, for every request size on a host of the given size.
 //! Prints the slowest size and its median time in nanoseconds.
 
-#[path = "../src/policy/placement.rs"]
+#[path = "../src/policy/resources/placement.rs"]
 mod placement;
 
 use std::hint::black_box;

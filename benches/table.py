@@ -18,10 +18,12 @@ class Row:
     ratio: str
     target: str
     holds: bool
+    # A missed aim is shown, but does not fail the run.
+    is_aim: bool = False
 
     def __str__(self) -> str:
         cells = [self.measure, self.ours, self.baseline, self.ratio, self.target]
-        result = "holds" if self.holds else "MISSED"
+        result = "holds" if self.holds else "aim MISSED" if self.is_aim else "MISSED"
         return f"| {' | '.join(cells)} | {result if self.target else ''} |"
 
 

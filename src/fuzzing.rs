@@ -14,7 +14,7 @@ use std::sync::{Arc, LazyLock};
 use crate::config::Config;
 use crate::inventory::{Inventory, Machine};
 use crate::ledger::{Entry, LeaseId, Ledger, Now};
-use crate::policy::{self, Applicant, Context, Sight};
+use crate::policy::{self, Admission, Context, HostFacts};
 use crate::{Request, Result};
 
 /// The machine of tests/fixtures, which has both whole GPUs and MIG instances.
@@ -34,29 +34,29 @@ fn apply<T>(
     config: &Config,
     request: &Request,
     now: Now,
-    step: impl FnOnce(&mut Ledger, &Applicant<'_>) -> Result<T>,
+    step: impl FnOnce(&mut Ledger, &Admission<'_>) -> Result<T>,
 ) -> Result<T> {
     request.check()?;
-    let sight = Sight {
+    let facts = HostFacts {
         machine: Arc::clone(&MACHINE),
-        ..Sight::default()
+        ..HostFacts::default()
     };
     let mut changed = ledger.clone();
-    let slots = policy::observe(&mut changed, &sight, config, now)?;
-    let applicant = Applicant {
+    let slots = policy::observe(&mut changed, &facts, config, now)?;
+    let admission = Admission {
         request,
-        sight: &sight,
+        facts: &facts,
         slots: &slots,
         config,
     };
-    let result = step(&mut changed, &applicant)?;
+    let result = step(&mut changed, &admission)?;
     *ledger = changed;
     Ok(result)
 }
 
 fn admit(ledger: &mut Ledger, config: &Config, request: &Request, now: Now) -> Result<LeaseId> {
-    apply(ledger, config, request, now, |ledger, applicant| {
-        policy::admit(ledger, applicant, Entry::default(), Context::default(), now)
+    apply(ledger, config, request, now, |ledger, admission| {
+        policy::admit(ledger, admission, Entry::default(), Context::default(), now)
     })
 }
 

@@ -21,7 +21,7 @@
 //! ```
 
 mod config;
-mod environment;
+mod doctor;
 mod error;
 mod ffi;
 #[cfg(fuzzing)]
@@ -41,11 +41,12 @@ mod sys;
 mod text;
 mod units;
 
+pub use doctor::{Finding, Severity, diagnose};
 pub use error::{Error, ErrorKind, Result};
 pub use history::{Event, EventKind, GpuHours, History};
 pub use inventory::DriverTimings;
 pub use ledger::{LeaseId, StopCause};
-pub use pool::{Device, Finding, Grant, Lease, Options, Pool, Released, Severity, diagnose};
+pub use pool::{Device, Grant, Lease, Options, Pool, Released};
 pub use report::{
     Booked, DeviceProcess, DeviceState, DeviceStatus, LeaseState, LeaseStatus, ResourceStatus,
     Snapshot, StopNotice, Survivor,

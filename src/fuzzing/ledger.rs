@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::document::{self, Header};
 use super::{CONFIG, MACHINE, admit, apply, request};
 use crate::config::Config;
-use crate::history::{self, Chronicle};
+use crate::history::{self, EventRecorder};
 use crate::ledger::{Entry, LeaseId, Ledger, Now};
-use crate::policy::{self, Vitals};
+use crate::policy::{self, Liveness};
 use crate::report::Report;
 
 /// The names are those of the seed's leases.
@@ -56,24 +56,24 @@ pub fn ledger_body(body: &[u8]) {
         unix_micros: 1 << 50,
     };
     for _ in 0..3 {
-        let mut chronicle = Chronicle::begin(&ledger);
+        let mut recorder = EventRecorder::begin(&ledger);
         for (entry, _) in ledger.holders() {
-            chronicle.may_end(&ledger, entry, now);
+            recorder.note_possible_end(&ledger, entry, now);
         }
-        let vitals = |entry: &Entry| {
+        let liveness = |entry: &Entry| {
             let owner_gone = entry.owner_gone || roll(10) == 0;
             let keepers_gone = (owner_gone || entry.is_changing_hands()) && roll(3) == 0;
-            let vitals = Vitals {
+            let liveness = Liveness {
                 owner_gone,
                 keepers_gone,
             };
-            (entry.id, vitals)
+            (entry.id, liveness)
         };
-        let vitals: Vec<_> = ledger.leases.iter().map(vitals).collect();
-        policy::reap(&mut ledger, &vitals, now);
+        let liveness: Vec<_> = ledger.leases.iter().map(liveness).collect();
+        policy::reap(&mut ledger, &liveness, now);
         let caller = act(&mut ledger, &mut roll, now);
         serve(&mut ledger, &CONFIG, caller, now);
-        let events = chronicle.finish(&ledger, now);
+        let events = recorder.finish(&ledger, now);
         assert_eq!(history::parse(&history::encode(&events)), events);
     }
 }
@@ -93,8 +93,8 @@ fn act(ledger: &mut Ledger, roll: &mut impl FnMut(usize) -> usize, now: Now) -> 
         3 => _ = policy::resume(ledger, &gang, now),
         4 => policy::release(ledger, id, &Default::default()),
         5 if !waits => {
-            _ = apply(ledger, &CONFIG, &request, now, |ledger, applicant| {
-                policy::requeue(ledger, applicant, id, now)
+            _ = apply(ledger, &CONFIG, &request, now, |ledger, admission| {
+                policy::requeue(ledger, admission, id, now)
             });
         }
         5 | 6 if waits => return Some(id),
@@ -106,10 +106,10 @@ fn act(ledger: &mut Ledger, roll: &mut impl FnMut(usize) -> usize, now: Now) -> 
 
 /// The rest of a transaction, and its report.
 pub(super) fn serve(ledger: &mut Ledger, config: &Config, caller: Option<LeaseId>, now: Now) {
-    let newcomer = caller.filter(|&id| ledger.get(id).is_some_and(|entry| entry.hold.is_none()));
+    let new_entry = caller.filter(|&id| ledger.get(id).is_some_and(|entry| entry.hold.is_none()));
     let plan = policy::schedule(ledger, config, caller, now);
-    policy::assign_duties(ledger, &plan, caller, now);
-    if let Some(entry) = newcomer.and_then(|id| ledger.get(id)) {
+    policy::assign_watches(ledger, &plan, caller, now);
+    if let Some(entry) = new_entry.and_then(|id| ledger.get(id)) {
         assert_no_double_grant(ledger, entry);
     }
     assert_survives_storage(ledger);
@@ -128,17 +128,20 @@ pub(super) fn serve(ledger: &mut Ledger, config: &Config, caller: Option<LeaseId
 }
 
 /// Whatever the others hold among themselves, a whole device comes from those that none has.
-fn assert_no_double_grant(ledger: &Ledger, newcomer: &Entry) {
+fn assert_no_double_grant(ledger: &Ledger, new_entry: &Entry) {
     let is_plain = |entry: &Entry| entry.within.is_none() && entry.group.is_none();
-    if !is_plain(newcomer) || newcomer.need.share.is_some() {
+    if !is_plain(new_entry) || new_entry.need.share.is_some() {
         return;
     }
-    let others = ledger.leases.iter().filter(|other| other.id != newcomer.id);
+    let others = ledger
+        .leases
+        .iter()
+        .filter(|other| other.id != new_entry.id);
     for taken in others
         .filter(|other| is_plain(other))
         .flat_map(Entry::booked_slots)
     {
-        assert!(newcomer.held_slots().all(|slot| slot != taken));
+        assert!(new_entry.held_slots().all(|slot| slot != taken));
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::ledger::serve;
 use super::{CONFIG, MACHINE, admit, request};
 use crate::config::Config;
-use crate::inventory::mask::visible;
+use crate::inventory::cuda::visible;
 use crate::ledger::{Ledger, Now};
 use crate::request::Selector;
 use crate::sys::users::Names;

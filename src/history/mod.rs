@@ -1,13 +1,13 @@
 //! What has happened in a pool.
 
-mod chronicle;
 mod line;
+mod recorder;
 mod summary;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use chronicle::{Chronicle, held_so_far};
 pub(crate) use line::{Line, encode, parse};
+pub(crate) use recorder::{EventRecorder, held_so_far};
 pub use summary::GpuHours;
 pub(crate) use summary::summarize;
 

@@ -197,17 +197,4 @@ impl Machine {
             }
         }
     }
-
-    /// Whether CUDA may skip or add devices, so that NVML's indices are not its numbers.
-    pub fn numbering_may_differ(&self) -> bool {
-        let odd = |gpu: &Gpu| gpu.unreachable.is_some() || gpu.mig.is_some();
-        self.devices.iter().any(odd)
-    }
-
-    /// Whether CUDA's default order, fastest first, may differ from PCI order.
-    pub fn has_mixed_models(&self) -> bool {
-        let mut reachable = self.devices.iter().filter(|gpu| gpu.unreachable.is_none());
-        let first = reachable.next();
-        first.is_some_and(|first| reachable.any(|gpu| gpu.name != first.name))
-    }
 }

@@ -1,8 +1,8 @@
 //! What GPUs there are, from NVML or from a machine file.
 
+pub(crate) mod cuda;
 mod device;
 mod machine;
-pub(crate) mod mask;
 mod names;
 mod nvml;
 mod query;

@@ -7,7 +7,7 @@ use super::{Millis, Now, Unknown, WHOLE, is_default, millionths};
 /// How long after a lease its device's memory is taken to be lingering, not in other use.
 const LINGER_MILLIS: u64 = 30_000;
 
-/// What the last process to look saw of a device, so that one without NVML can serve the queue.
+/// What was last read of a device, so that a process without NVML can serve the queue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DeviceRecord {
     pub uuid: String,

@@ -17,10 +17,10 @@ pub(crate) struct Entry {
     /// How many owners it had before this one, so that a former owner cannot act for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tenure: u32,
-    /// What it was before a restart asked for it, should that give up before its grant.
+    /// The entry as it was before a restart. It is put back if the restart gives up before its grant.
     #[serde(default, skip_serializing_if = "is_default")]
     pub displaced: Option<Box<Entry>>,
-    /// The owner has died or let go.
+    /// The owner has exited or detached.
     #[serde(default, skip_serializing_if = "is_default")]
     pub owner_gone: bool,
     /// The program's name, never its arguments.
@@ -60,7 +60,7 @@ pub(crate) struct Entry {
     /// For a member, whose placeholder it took, in this attempt or an earlier one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub launcher: Option<LeaseId>,
-    /// Its ticket is parked, or will be once it has stopped.
+    /// It is out of the queue, or will be once it has stopped.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspended: bool,
     /// How long its earlier attempts were held.
@@ -81,7 +81,7 @@ impl Entry {
         State::of(self)
     }
 
-    /// Every device that it refers to.
+    /// Every device that the entry refers to.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         let waiting = self.ticket.iter().flat_map(|ticket| {
             let others = ticket.prefer.iter().chain(&ticket.tolerates).copied();
@@ -105,7 +105,7 @@ impl Entry {
             .flat_map(|booking| booking.devices.iter().copied())
     }
 
-    /// Its own, and while it waits, its members' too.
+    /// The lease's own GPUs, and while it waits, its members' too.
     pub fn gpus_asked(&self) -> u32 {
         let groups = self.gang.iter().filter(|_| self.state().is_pending());
         groups
@@ -130,7 +130,7 @@ impl Entry {
             .join(" and ")
     }
 
-    /// The devices that it has itself.
+    /// The devices booked for the lease itself, without its placeholders.
     pub fn held_slots(&self) -> impl Iterator<Item = Slot> {
         self.hold
             .iter()
@@ -153,7 +153,7 @@ impl Entry {
         Err(Error::new(ErrorKind::PermissionDenied, message))
     }
 
-    /// Its own part, and then one for each member of its gang.
+    /// The lease's own part, and then one for each member of its gang.
     pub fn parts<'a>(&'a self, ticket: &'a Ticket) -> impl Iterator<Item = Part<'a>> {
         let own = Part {
             need: &self.need,
@@ -177,7 +177,7 @@ impl Entry {
         std::iter::once(own).chain(members)
     }
 
-    /// The same for a launcher and the members that took its placeholders.
+    /// An id that a launcher shares with the members that took its placeholders.
     pub fn gang_id(&self) -> LeaseId {
         self.launcher.unwrap_or(self.id)
     }
@@ -186,7 +186,8 @@ impl Entry {
         self.may_join(other) || other.may_join(self)
     }
 
-    /// What a delegate starts for a user does not name that user again.
+    /// Whether this lease counts as part of the other's app. A process that a delegate started for a
+    /// user need not name that user again.
     pub fn may_join(&self, other: &Self) -> bool {
         self.app.is_some()
             && self.app == other.app
@@ -212,7 +213,7 @@ impl Entry {
         })
     }
 
-    /// Over all attempts.
+    /// How long it has held resources, over all attempts.
     pub fn time_held(&self, now: Now) -> Millis {
         let latest = self.hold.as_ref().map_or(0, |hold| {
             let end = hold.deserted_at.unwrap_or(now.millis);
@@ -221,7 +222,7 @@ impl Entry {
         self.held_before.saturating_add(latest)
     }
 
-    /// With nobody left, when its devices stop waiting for a restart.
+    /// When the restart window ends, once all its processes are gone.
     pub fn reserved_until(&self) -> Option<Millis> {
         let hold = self
             .hold
@@ -246,7 +247,7 @@ impl Entry {
         )
     }
 
-    /// Time goes on counting through a grace, so a stop for any cause can use it up.
+    /// Time counts during a grace too, so a stop for any cause can use up the limit.
     pub fn has_time_left(&self, now: Now) -> bool {
         self.terms
             .time_limit
@@ -261,7 +262,7 @@ impl Entry {
         Some(hold.granted_at.saturating_add(self.terms.claim_within()))
     }
 
-    /// When a holder should next look at the ledger, even if nobody rings.
+    /// When a holder must next check in, even if nothing wakes it.
     pub fn next_deadline(&self) -> Option<Millis> {
         self.time_is_up_at()
             .into_iter()
@@ -279,7 +280,7 @@ impl Entry {
     }
 
     /// Why it may not queue for another attempt, to complete "lease 12 ...".
-    pub fn bar_to_requeue(&self, ledger: &Ledger, now: Now) -> Option<&'static str> {
+    pub fn why_no_requeue(&self, ledger: &Ledger, now: Now) -> Option<&'static str> {
         let outer_stop = self.within.and_then(|outer| ledger.get(outer)?.stop());
         let time_was_called = self
             .stop()

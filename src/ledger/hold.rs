@@ -49,7 +49,7 @@ impl Hold {
 pub(crate) struct Attached {
     pub process: Process,
     pub name: String,
-    /// It had the keep descriptor, so the FIFO speaks for it in other PID namespaces.
+    /// The process had the keep descriptor, so other PID namespaces can judge it by that FIFO.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_descriptor: bool,
     #[serde(flatten)]

@@ -30,8 +30,7 @@ impl LeaseId {
         Self(unix_micros.max(self.0.saturating_add(1)))
     }
 
-    /// Appends it as text, without the cost of a formatter.
-    pub(crate) fn write_to(self, text: &mut String) {
+    fn text(self) -> String {
         let mut digits = [b'0'; 13];
         let (mut rest, mut start) = (self.0, digits.len());
         while rest > 0 {
@@ -40,13 +39,7 @@ impl LeaseId {
             rest /= RADIX;
         }
         let digits = &digits[start.min(digits.len() - WIDTH)..];
-        text.push_str(str::from_utf8(digits).unwrap_or_default());
-    }
-
-    fn text(self) -> String {
-        let mut text = String::new();
-        self.write_to(&mut text);
-        text
+        String::from_utf8_lossy(digits).into_owned()
     }
 }
 

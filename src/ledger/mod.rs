@@ -32,7 +32,7 @@ pub(crate) type Millis = u64;
 /// A position in the ledger's table of devices.
 pub(crate) type Slot = usize;
 /// A lease, and which of its owners is meant.
-pub(crate) type Title = (LeaseId, u32);
+pub(crate) type OwnerToken = (LeaseId, u32);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Now {
@@ -85,7 +85,7 @@ impl Ledger {
     }
 
     /// The lease, unless it has since passed to another owner.
-    pub fn owned(&self, (id, tenure): Title) -> Option<&Entry> {
+    pub fn owned(&self, (id, tenure): OwnerToken) -> Option<&Entry> {
         self.get(id).filter(|entry| entry.tenure == tenure)
     }
 
@@ -95,7 +95,7 @@ impl Ledger {
             .filter_map(|entry| Some((entry, entry.hold.as_ref()?)))
     }
 
-    /// Those in the queue, which leaves out the suspended.
+    /// The leases in the queue, which leaves out suspended ones.
     pub fn waiters(&self) -> impl Iterator<Item = (&Entry, &Ticket)> {
         self.leases
             .iter()
@@ -174,7 +174,7 @@ impl Ledger {
             .sum()
     }
 
-    /// Whether nothing is left of the attempt that has the lease's resources.
+    /// Whether the processes and inner leases of the attempt that has the resources are all gone.
     pub fn is_vacated(&self, entry: &Entry) -> bool {
         entry
             .hold
@@ -183,7 +183,8 @@ impl Ledger {
             && self.inner_keepers(entry.id).next().is_none()
     }
 
-    /// The inner leases that keep their outer one. A parked request may never be resumed.
+    /// The inner leases that keep their outer one. A suspended request does not, as it may never be
+    /// resumed.
     pub fn inner_keepers(&self, outer: LeaseId) -> impl Iterator<Item = &Entry> {
         self.inner(outer)
             .filter(|inner| !matches!(inner.state(), State::Suspended { previous: None, .. }))
@@ -198,13 +199,13 @@ impl Ledger {
     }
 
     /// Whether this version may do more than read the ledger and release its own leases.
-    pub fn is_understood(&self) -> bool {
+    pub fn has_only_known_features(&self) -> bool {
         self.requires.is_empty()
     }
 
-    /// Whether all that the code indexes or follows is in order. Anyone may have written the file.
+    /// Whether every index and reference in the ledger is valid. Anyone may have written the file.
     pub fn is_sound(&self) -> bool {
-        // A resource's name becomes a variable's, which a shell evaluates.
+        // A resource's name becomes part of a variable's name, which a shell evaluates.
         let is_plain = |name: &str| name == PORTS || resource_name(name).is_ok();
         let sound = |entry: &Entry| {
             entry.id <= self.last_id
@@ -221,7 +222,7 @@ impl Ledger {
                     .all(|name| is_plain(name))
                 && entry.slots().all(|slot| slot < self.devices.len())
         };
-        // What a restart has displaced comes back if it gives up.
+        // A displaced entry comes back if its restart gives up, so it is checked too.
         let with_displaced = |entry: &Entry| {
             std::iter::successors(Some(entry), |entry| entry.displaced.as_deref()).all(sound)
         };

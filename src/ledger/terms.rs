@@ -1,4 +1,4 @@
-//! A lease's standing among others, its gang, and requests that it stop.
+//! A lease's queue, priority and limits, its gang, and requests that it stop.
 
 use serde::{Deserialize, Serialize};
 

@@ -9,7 +9,7 @@ use super::{Kind, Millis, Need, Slot, Unknown, is_default};
 pub(crate) struct Ticket {
     /// The devices that would do, in the order in which the payload is to see them.
     pub candidates: Vec<Slot>,
-    /// The same for each group of its gang.
+    /// The candidates of each group of its gang.
     #[serde(default, skip_serializing_if = "is_default")]
     pub groups: Vec<Vec<Slot>>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -23,21 +23,21 @@ pub(crate) struct Ticket {
     /// Why some devices that would do are not among its candidates.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outage: Option<Outage>,
-    /// It gets what the previous attempt has, without queueing.
+    /// The request gets what the previous attempt has, without queueing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub takes_over: bool,
-    /// It goes first, so that what its victims free is not taken by others.
+    /// The request has evicted others. It goes first, so that nobody else takes what they free.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_evicted: bool,
-    /// It will not wait, so it evicts nobody and is never stored.
+    /// The request will not wait, so it evicts nobody and is never stored.
     #[serde(skip)]
     pub tries_once: bool,
-    /// When the owner last called.
+    /// When the owner last checked in.
     pub seen_at: Millis,
-    /// When it was rung, if it has not called since.
+    /// When the owner was woken, if it has not checked in since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rung_at: Option<Millis>,
-    /// A digest of what it was last told to watch.
+    /// A digest of the owner's latest watch assignment.
     #[serde(default)]
     pub duty: u32,
     #[serde(flatten)]
@@ -45,7 +45,7 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
-    /// Its own, and then its groups'.
+    /// The request's own candidates, and then those of its groups.
     pub fn all_candidates(&self) -> impl Iterator<Item = Slot> {
         self.candidates
             .iter()
@@ -68,7 +68,7 @@ pub(crate) struct Outage {
     pub candidates: Vec<Slot>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub groups: Vec<Vec<Slot>>,
-    /// Another process has found one of the devices well, and has put those lists back once.
+    /// Another process has found one of the devices healthy, and has restored those lists once.
     #[serde(default, skip_serializing_if = "is_default")]
     pub was_retried: bool,
     #[serde(flatten)]

@@ -1,9 +1,8 @@
 //! A lease's two FIFOs. The kernel counts who holds them, across users and PID namespaces.
 //!
-//! The owner's is also its doorbell. The keep FIFO is inherited and never read.
+//! Writing to the owner's FIFO wakes the owner. The keep FIFO is inherited and never read.
 
 use std::collections::HashSet;
-use std::fmt::Write;
 use std::os::fd::AsFd;
 
 use rustix::fs::OFlags;
@@ -26,14 +25,10 @@ pub(crate) fn keep_name(id: LeaseId, attempt: u32) -> String {
 }
 
 pub(crate) fn name((id, attempt): Fifo) -> String {
-    // Room for the longest, as every probe makes one.
-    let mut name = String::with_capacity(32);
-    id.write_to(&mut name);
-    match attempt {
-        None => name.push_str(".owner"),
-        Some(attempt) => _ = write!(name, ".{attempt}.keep"),
-    }
-    name
+    attempt.map_or_else(
+        || format!("{id}.owner"),
+        |attempt| format!("{id}.{attempt}.keep"),
+    )
 }
 
 pub(crate) fn is_fifo_name(name: &str) -> bool {
@@ -53,7 +48,8 @@ pub(crate) fn referenced(ledger: &Ledger) -> Vec<Fifo> {
     fifos
 }
 
-/// Opening the write end fails once no holder is left, and one that is open then polls as an error.
+/// Opening the write end fails once no process holds the FIFO. A write end that is already open then
+/// polls as an error.
 pub(super) fn probe(dir: &Dir<'_>, name: &str) -> Life {
     match dir.open_unchecked(name, OFlags::WRONLY) {
         Ok(write_end) => Life::Alive(Some(write_end)),
@@ -62,7 +58,8 @@ pub(super) fn probe(dir: &Dir<'_>, name: &str) -> Life {
     }
 }
 
-/// Opening both ends rules out SIGPIPE. A ring that fails is made up for by the waiter's timer.
+/// Wakes a lease's owner. Opening both ends rules out SIGPIPE. If this fails, the owner's timer wakes
+/// it later.
 pub(crate) fn ring(dir: &Dir<'_>, id: LeaseId) {
     if let Ok(doorbell) = dir.open_fifo(&owner_name(id), OFlags::RDWR) {
         let _ = rustix::io::write(doorbell, b"!");

@@ -6,13 +6,13 @@ pub(crate) mod process;
 use std::os::fd::OwnedFd;
 
 use crate::ledger::{Attached, Entry, Hold, Now};
-use crate::policy::Vitals;
+use crate::policy::Liveness;
 use crate::store::Dir;
 
 /// A probe's answer.
 #[derive(Debug)]
 pub(crate) enum Life {
-    /// With a descriptor that polls ready when this stops being so, where there is one.
+    /// With a descriptor that becomes ready when the process exits, if one can be had.
     Alive(Option<OwnedFd>),
     Unknown,
     Dead,
@@ -36,19 +36,19 @@ impl Life {
     }
 }
 
-/// Probes as little as settles the question: a live owner speaks for its whole lease.
-pub(crate) fn vitals(dir: &Dir<'_>, entry: &Entry, now: Now) -> Vitals {
+/// Probes a lease. While its owner lives, its other processes need no probe.
+pub(crate) fn probe(dir: &Dir<'_>, entry: &Entry, now: Now) -> Liveness {
     let owner_gone = owner(dir, entry, now).is_dead();
     let keepers_gone =
         (owner_gone || entry.state().previous().is_some()) && keepers(dir, entry, now).is_dead();
-    Vitals {
+    Liveness {
         owner_gone,
         keepers_gone,
     }
 }
 
-/// The first thing found that keeps the lease going.
-pub(crate) fn mainstay(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
+/// The first process or FIFO found that keeps the lease alive.
+pub(crate) fn first_alive(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
     if entry
         .state()
         .previous()
@@ -67,7 +67,7 @@ fn owner(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
     let hold = entry.state().granted();
     let by_owner = match by_fifo {
         Life::Alive(_) => return by_fifo,
-        // A request that nobody can answer for is over, whether or not its process is.
+        // A request whose FIFO is closed can never be woken, so it is over even if its process lives.
         Life::Dead if hold.is_none() => return Life::Dead,
         _ if process::rebooted_since(&entry.owner, entry.since, now) => return Life::Dead,
         // The owner may have exec'd, or closed descriptors that it did not know of.

@@ -52,7 +52,7 @@ fn look_around() -> Viewpoint {
     }
 }
 
-/// A forked child has the same.
+/// Read once, since a forked child has the same boot.
 fn boot_digest() -> u32 {
     static DIGEST: AtomicU32 = AtomicU32::new(0);
     if DIGEST.load(Relaxed) == 0 {
@@ -145,7 +145,7 @@ pub(crate) fn lineage(pid: u32) -> Vec<u32> {
     line.take(DEEPEST).map(|stat| stat.pid).collect()
 }
 
-/// Whose a process of this PID namespace is.
+/// The user of a process in this PID namespace.
 pub(crate) fn user_of(pid: u32) -> Option<u32> {
     let dir = viewpoint()
         .proc_is_ours
@@ -249,7 +249,7 @@ pub(super) fn probe_from_outside(process: &Process) -> Life {
     life
 }
 
-/// The same, for a process that is presumed gone: only a sure sighting says otherwise.
+/// Like `probe_from_outside`, but the process counts as dead unless it is found.
 pub(super) fn find_from_outside(process: &Process) -> Life {
     let is_recognisable = start_is_known(process, viewpoint().me.scope);
     match is_recognisable.then(|| probe_from_outside(process)) {

@@ -1,47 +1,29 @@
-//! Every decision about leases. Nothing here does I/O or reads a clock.
+//! Every decision about leases, and every change to one. Nothing here does I/O or reads a clock.
 
-mod admit;
-mod drain;
-mod duty;
-mod eligible;
-pub(crate) mod evidence;
-mod gang;
-mod lifetime;
-mod line;
-mod lookup;
-mod observe;
-pub(crate) mod outage;
-mod pass;
-mod pending;
-mod placement;
-mod restart;
-mod room;
-mod schedule;
-mod shelf;
-mod standings;
-mod stop;
+mod admission;
+mod lifecycle;
+mod resources;
+mod scheduler;
 #[cfg(test)]
 mod tests;
-mod ticket;
-mod transitions;
-mod usage;
-mod victims;
+mod wakeups;
 
-pub(crate) use admit::{Context, admit, refresh, requeue};
-pub(crate) use drain::{drain, undrain};
-pub(crate) use duty::{Duty, answer, assign_duties, standby_period};
-pub(crate) use eligible::resolve;
-pub(crate) use lifetime::{Vitals, reap};
-pub(crate) use lookup::look_up;
-pub(crate) use observe::{Sight, observe};
-pub(crate) use pending::{Blocker, Hindrance, Resource, Shortage};
-pub(crate) use restart::adopt;
-pub(crate) use room::Room;
-pub(crate) use schedule::{Plan, explain, schedule};
-pub(crate) use standings::Limit;
-pub(crate) use stop::{evict, resume, suspend, whole_gangs};
-pub(crate) use ticket::Applicant;
-pub(crate) use transitions::{
+pub(crate) use admission::admit::{Context, admit, refresh, requeue};
+pub(crate) use admission::eligible::resolve;
+pub(crate) use admission::ticket::Admission;
+pub(crate) use admission::{evidence, outage};
+pub(crate) use lifecycle::lookup::look_up;
+pub(crate) use lifecycle::reaper::{Liveness, reap};
+pub(crate) use lifecycle::restart::adopt;
+pub(crate) use lifecycle::stop::{evict, resume, suspend, whole_gangs};
+pub(crate) use lifecycle::transitions::{
     Departure, attach, check_attached, force_end, hold_until, leave, release, withdraw,
 };
-pub(crate) use usage::Usage;
+pub(crate) use resources::allocator::Allocator;
+pub(crate) use resources::drain::{drain, undrain};
+pub(crate) use resources::observe::{HostFacts, observe};
+pub(crate) use resources::usage::Usage;
+pub(crate) use scheduler::pending::{Blocker, PendingReason, Resource, Shortage};
+pub(crate) use scheduler::plan::{Plan, explain, schedule};
+pub(crate) use scheduler::quota::Limit;
+pub(crate) use wakeups::{WatchAssignment, answer, assign_watches, standby_period};

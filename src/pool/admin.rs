@@ -62,7 +62,7 @@ impl Pool {
         change: fn(&mut Ledger, &[LeaseId], Now) -> Result<()>,
     ) -> Result<Vec<LeaseId>> {
         let mut transaction = Transaction::begin(&self.0)?;
-        transaction.require_understanding()?;
+        transaction.require_known_features()?;
         let found = policy::look_up(&transaction.ledger, lease, users::current())?;
         let ids = policy::whole_gangs(&transaction.ledger, &found);
         change(&mut transaction.ledger, &ids, transaction.now)?;
@@ -84,7 +84,7 @@ fn release(transaction: &mut Transaction<'_>, id: LeaseId, force: bool) -> Resul
         .cloned()
         .ok_or_else(|| id.ended())?;
     let is_mine = entry.hold.iter().any(|hold| hold.has_attached(&me));
-    let owner_runs = || !liveness::vitals(transaction.dir(), &entry, transaction.now).owner_gone;
+    let owner_runs = || !liveness::probe(transaction.dir(), &entry, transaction.now).owner_gone;
     if entry.supervised && !force && !is_mine && entry.owner != me && owner_runs() {
         let message = format!(
             "lease {id} is in use by {} (pid {}); end that, or force the release",
@@ -95,10 +95,10 @@ fn release(transaction: &mut Transaction<'_>, id: LeaseId, force: bool) -> Resul
     }
     // Whatever a later version has written, a process may let go of its own lease.
     if force || !(is_mine || entry.owner == me) {
-        transaction.require_understanding()?;
+        transaction.require_known_features()?;
     }
     if force {
-        transaction.chronicle.note_force(
+        transaction.recorder.note_force(
             &transaction.ledger,
             &entry,
             users::current(),

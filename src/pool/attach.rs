@@ -11,7 +11,7 @@ use crate::liveness::{self, fifo, process};
 use crate::sys::users;
 use crate::{Error, ErrorKind, LeaseId, Result, policy};
 
-/// Those of the processes that still run.
+/// Records for those of the processes that still run.
 pub(super) fn identify(pids: &[u32], has_descriptor: bool) -> Result<Vec<Attached>> {
     let record = |(process, name)| Attached {
         process,
@@ -46,11 +46,11 @@ pub(super) fn record(pool: &Shared, id: LeaseId, newcomers: Vec<Attached>) -> Re
     let has_descriptor = |pid| keep.as_ref().is_ok_and(|keep| process::has_open(pid, keep));
     let mut attached = hold.attached.clone();
     attached.retain(|one| !liveness::attached(dir, &entry, hold, one).is_dead());
-    for mut newcomer in newcomers {
-        if attached.iter().all(|one| one.process != newcomer.process) {
-            newcomer.has_descriptor =
-                newcomer.has_descriptor || has_descriptor(newcomer.process.pid);
-            attached.push(newcomer);
+    for mut new_entry in newcomers {
+        if attached.iter().all(|one| one.process != new_entry.process) {
+            new_entry.has_descriptor =
+                new_entry.has_descriptor || has_descriptor(new_entry.process.pid);
+            attached.push(new_entry);
         }
     }
     policy::attach(&mut transaction.ledger, id, attached)?;

@@ -5,7 +5,7 @@ use super::transaction::Transaction;
 use crate::history::{EventKind, Line};
 use crate::inventory::{Detail, LinkCheck, UNIDENTIFIED};
 use crate::ledger::{Account, Drain, Ledger, Slot};
-use crate::policy::{self, Sight};
+use crate::policy::{self, HostFacts};
 use crate::request::Selector;
 use crate::sys::users;
 use crate::{Error, ErrorKind, Result, text};
@@ -44,19 +44,19 @@ impl Pool {
         record(transaction, EventKind::Undrain, &lifted, None)
     }
 
-    /// Whatever the caller's mask, as an operator means the indices that nvidia-smi prints.
+    /// Ignores the caller's mask, since an operator means the indices that nvidia-smi prints.
     fn find_devices(&self, selectors: &[Selector]) -> Result<(Transaction<'_>, Vec<Slot>)> {
-        let sight = Sight {
+        let facts = HostFacts {
             machine: self.0.machine(Detail::Identity, LinkCheck::None)?,
             requester: self.0.owner().0,
-            ..Sight::default()
+            ..HostFacts::default()
         };
         let mut transaction = Transaction::begin(&self.0)?;
-        transaction.require_understanding()?;
+        transaction.require_known_features()?;
         // A bad config must not stand between an operator and a failing GPU.
         let config = transaction.config.clone().unwrap_or_default();
-        let seen = policy::observe(&mut transaction.ledger, &sight, &config, transaction.now)?;
-        let devices = sight.machine.list();
+        let seen = policy::observe(&mut transaction.ledger, &facts, &config, transaction.now)?;
+        let devices = facts.machine.list();
         let mut slots = Vec::new();
         for selector in selectors {
             match policy::resolve(std::slice::from_ref(selector), &devices) {
@@ -106,7 +106,7 @@ fn record(
             user,
             transaction.ledger.uuids(slots.iter().copied()),
         );
-        transaction.chronicle.tell(Line { note, ..line });
+        transaction.recorder.tell(Line { note, ..line });
     }
     transaction.finish().map(drop)
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Shared;
+use super::environment::Payload;
 use crate::config::Config;
-use crate::environment::Payload;
 use crate::ledger::{Amount, Booking, Entry, Ledger, fraction, millionths};
-use crate::policy::Sight;
+use crate::policy::HostFacts;
 use crate::{Booked, LeaseId};
 
 /// What a lease was given. Sizes are the payload's: what was booked, less the overhead.
@@ -62,11 +62,11 @@ impl Grant {
         pool: &Shared,
         ledger: &Ledger,
         entry: &Entry,
-        sight: &Sight,
+        facts: &HostFacts,
         config: &Config,
     ) -> Self {
-        let all = sight.machine.list();
-        let ordinals = pool.environment.ordinals(&sight.machine);
+        let all = facts.machine.list();
+        let ordinals = pool.environment.cuda.ordinals(&facts.machine);
         let find = |slot: usize| {
             all.iter()
                 .position(|device| device.uuid() == ledger.devices[slot].uuid)
@@ -95,8 +95,8 @@ impl Grant {
             environment: &pool.environment,
             id: entry.id,
             grant: &grant,
-            machine: &sight.machine,
-            allowed: sight.allowed.as_deref(),
+            machine: &facts.machine,
+            allowed: facts.allowed.as_deref(),
             export_uuids: entry.export_uuids,
             dir: pool.location.path(),
             simulated: pool.inventory.simulated(),

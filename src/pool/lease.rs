@@ -4,15 +4,15 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use super::host::HostReader;
 use super::reactor::{Reactor, Source};
-use super::survey::Survey;
 use super::transaction::{self, Transaction};
-use super::waiting::Vigil;
+use super::waiting::WatchState;
 use super::{Grant, Shared, admin, attach, lock};
 use crate::inventory::Machine;
-use crate::ledger::{Attached, Title};
-use crate::policy::{self, Applicant, Departure};
-use crate::sys::fork::{Birth, Gate};
+use crate::ledger::{Attached, OwnerToken};
+use crate::policy::{self, Admission, Departure};
+use crate::sys::fork::{ForkEpoch, ForkGuard};
 use crate::{Error, ErrorKind, LeaseId, LeaseStatus, Request, Result, limits};
 
 /// A request in the ledger, from its submission to its end. Dropping it releases it.
@@ -27,9 +27,9 @@ pub(super) struct Handle {
     pub pool: Arc<Shared>,
     pub reactor: Arc<Reactor>,
     pub request: Request,
-    birth: Birth,
+    epoch: ForkEpoch,
     state: Mutex<State>,
-    /// Locked only inside the gate, so that a forked child can always read it.
+    /// Locked only under a `ForkGuard`, so that a forked child can always read it.
     granted: Mutex<(Option<Arc<Grant>>, Option<OwnedFd>)>,
 }
 
@@ -37,7 +37,8 @@ pub(super) struct State {
     pub phase: Phase,
     /// None once the lease is over.
     pub doorbell: Option<Arc<Source>>,
-    pub vigil: Vigil,
+    pub watching: WatchState,
+    pub wakeups: u64,
     /// To be attached with the grant.
     pub enlisted: Vec<Attached>,
     /// The GPUs as last read for this request.
@@ -50,7 +51,7 @@ pub(super) enum Phase {
     Held,
     /// Held, and asked to stop.
     Stopping,
-    /// With what a wait should answer.
+    /// With the error that `wait` returns.
     Over(Error),
 }
 
@@ -76,7 +77,7 @@ impl Lease {
         )
     }
 
-    /// Looks once more, then withdraws the request and says who was in the way.
+    /// Checks in once more, then withdraws the request and says who was in the way.
     pub(super) fn time_out(&self) -> Result<()> {
         let (outcome, machine) = self.0.check_in_and_look()?;
         if self.wait(Some(Duration::ZERO))? {
@@ -103,6 +104,12 @@ impl Lease {
         })
     }
 
+    /// A count that grows whenever another process, or the exit of one, wakes this lease. Its
+    /// [`info`](Self::info) may then have changed. This costs no transaction.
+    pub fn wakeups(&self) -> u64 {
+        self.own().map_or(0, |handle| handle.state().wakeups)
+    }
+
     /// A descriptor that keeps the lease for whoever has it open, should the owner die.
     /// It belongs to the lease and is closed on exec; clear that flag in the child.
     pub fn keep_fd(&self) -> Result<RawFd> {
@@ -120,8 +127,9 @@ impl Lease {
         attach::attach(&self.own()?.pool, self.id(), pids)
     }
 
-    /// The same, for processes that have the [keep descriptor](Self::keep_fd) or will be sent it before
-    /// they use the devices. Other PID namespaces then judge them by it, even where /proc does not show it.
+    /// Like [`attach`](Self::attach), for processes that have the [keep descriptor](Self::keep_fd) or
+    /// will get it before they use the devices. Other PID namespaces then judge them by that
+    /// descriptor.
     pub fn enlist(&self, pids: &[u32]) -> Result<()> {
         attach::record(&self.own()?.pool, self.id(), attach::identify(pids, true)?)
     }
@@ -131,7 +139,7 @@ impl Lease {
         let mut transaction = Transaction::begin(&self.own()?.pool)?;
         let millis = duration.as_millis().min(limits::DURATION_MILLIS.into()) as u64;
         let until = transaction.now.millis + millis;
-        transaction.own_entry(self.0.title())?;
+        transaction.own_entry(self.0.token())?;
         policy::hold_until(&mut transaction.ledger, self.id(), until)?;
         transaction.adds = true;
         transaction.finish().map(drop)
@@ -153,18 +161,18 @@ impl Lease {
             Phase::Waiting => return Err(self.id().not_granted()),
             Phase::Over(why) => return Err(why.clone()),
         }
-        let sight = handle.resume_survey(&state)?.sight(&handle.request)?;
+        let facts = handle.host_reader(&state)?.facts(&handle.request)?;
         let mut transaction = Transaction::begin(&handle.pool)?;
-        transaction.own_entry(handle.title())?;
+        transaction.own_entry(handle.token())?;
         let (config, now) = (transaction.config.clone()?, transaction.now);
-        let slots = policy::observe(&mut transaction.ledger, &sight, &config, now)?;
-        let applicant = Applicant {
+        let slots = policy::observe(&mut transaction.ledger, &facts, &config, now)?;
+        let admission = Admission {
             request: &handle.request,
-            sight: &sight,
+            facts: &facts,
             slots: &slots,
             config: &config,
         };
-        policy::requeue(&mut transaction.ledger, &applicant, self.id(), now)?;
+        policy::requeue(&mut transaction.ledger, &admission, self.id(), now)?;
         transaction.adds = true;
         transaction.reap();
         // Not confirmed at once: these facts were read while the last attempt had the devices.
@@ -192,7 +200,7 @@ impl Lease {
         if matches!(state.phase, Phase::Over(_)) || !applies(&state.phase) {
             return Ok(());
         }
-        // A request has nothing to release: what it is taking over is not yet its own.
+        // A waiting request only detaches, since what it would take over is not its own yet.
         let change = if state.phase == Phase::Waiting {
             Departure::Detach
         } else {
@@ -202,7 +210,7 @@ impl Lease {
     }
 
     fn own(&self) -> Result<&Handle> {
-        if self.0.birth.is_current() {
+        if self.0.epoch.is_current() {
             return Ok(&self.0);
         }
         Err(Error::invalid(format!(
@@ -234,7 +242,7 @@ impl std::fmt::Debug for Lease {
 impl Handle {
     pub fn new(
         pool: Arc<Shared>,
-        (id, tenure): Title,
+        (id, tenure): OwnerToken,
         request: Request,
         enlisted: Vec<Attached>,
         doorbell: Arc<Source>,
@@ -243,7 +251,8 @@ impl Handle {
         let state = State {
             phase: Phase::Waiting,
             doorbell: Some(doorbell),
-            vigil: Vigil::default(),
+            watching: WatchState::default(),
+            wakeups: 0,
             enlisted,
             machine: Arc::default(),
         };
@@ -253,13 +262,13 @@ impl Handle {
             pool,
             reactor,
             request,
-            birth: Birth::current(),
+            epoch: ForkEpoch::current(),
             state: Mutex::new(state),
             granted: Mutex::default(),
         })
     }
 
-    pub fn title(&self) -> Title {
+    pub fn token(&self) -> OwnerToken {
         (self.id, self.tenure)
     }
 
@@ -271,7 +280,7 @@ impl Handle {
         &self,
         action: impl FnOnce(&mut (Option<Arc<Grant>>, Option<OwnedFd>)) -> R,
     ) -> R {
-        let _gate = Gate::enter();
+        let _gate = ForkGuard::enter();
         action(&mut lock(&self.granted))
     }
 
@@ -281,26 +290,26 @@ impl Handle {
         let told = Transaction::open(&self.pool, true).and_then(|mut transaction| {
             // Closed before the reaping, which would otherwise find this process keeping it.
             drop((keep, state.doorbell.take()));
-            policy::leave(&mut transaction.ledger, self.title(), change);
+            policy::leave(&mut transaction.ledger, self.token(), change);
             transaction.reap_around(self.id);
             transaction.finish()
         });
         if told.is_err() {
-            lock(&self.pool.local().owed_releases).push((self.title(), change));
+            lock(&self.pool.local().owed_releases).push((self.token(), change));
         }
-        self.hang_up(state, why);
+        self.close_doorbell(state, why);
         told.map(drop)
     }
 
     pub fn close(&self, state: &mut State, why: Error) {
         self.close_keep_fd();
-        self.hang_up(state, why);
+        self.close_doorbell(state, why);
     }
 
-    fn hang_up(&self, state: &mut State, why: Error) {
+    fn close_doorbell(&self, state: &mut State, why: Error) {
         state.doorbell = None;
         state.phase = Phase::Over(why);
-        self.stand_down(state, None);
+        self.stop_watching(state, None);
     }
 
     pub fn close_keep_fd(&self) {
@@ -311,15 +320,15 @@ impl Handle {
         self.with_granted(|granted| *granted = (Some(Arc::new(grant)), Some(keep)));
     }
 
-    pub fn resume_survey(&self, state: &State) -> Result<Survey<'_>> {
-        Survey::resume(&self.pool, self.request.link_check(), &state.machine)
+    pub fn host_reader(&self, state: &State) -> Result<HostReader<'_>> {
+        HostReader::resume(&self.pool, self.request.link_check(), &state.machine)
     }
 
     /// A transaction for a report. Only a waiter's report is about devices.
     fn check_in_and_look(&self) -> Result<(transaction::Outcome, Option<Arc<Machine>>)> {
         let mut state = self.state();
-        let survey = (state.phase == Phase::Waiting).then(|| self.resume_survey(&state));
-        let machine = survey.and_then(Result::ok).map(|survey| survey.machine);
+        let host = (state.phase == Phase::Waiting).then(|| self.host_reader(&state));
+        let machine = host.and_then(Result::ok).map(|host| host.machine);
         Ok((self.check_in(&mut state)?, machine))
     }
 }

@@ -2,15 +2,16 @@
 
 mod admin;
 mod attach;
-mod doctor;
+mod check_in;
 mod drain;
+mod environment;
 mod grant;
+mod host;
 mod lease;
 mod options;
 mod reactor;
 mod shared;
 mod submit;
-mod survey;
 mod transaction;
 mod views;
 mod waiting;
@@ -21,12 +22,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use admin::Released;
-pub use doctor::{Finding, Severity, diagnose};
+pub(crate) use environment::Environment;
 pub use grant::{Device, Grant};
 pub use lease::Lease;
 pub use options::Options;
-use shared::Shared;
-use submit::Patience;
+pub(crate) use shared::Shared;
+use submit::WaitMode;
+pub(crate) use transaction::Transaction;
 
 use crate::inventory::{Detail, LinkCheck};
 use crate::{Error, ErrorKind, LeaseId, Request, Result};
@@ -72,12 +74,12 @@ impl Pool {
     /// Waits for a lease. A zero timeout tries once, and None waits for ever.
     pub fn acquire(&self, request: &Request, timeout: Option<Duration>) -> Result<Lease> {
         let once = timeout == Some(Duration::ZERO);
-        let patience = if once {
-            Patience::NowOrNever
+        let mode = if once {
+            WaitMode::TryOnce
         } else {
-            Patience::Queue
+            WaitMode::Queue
         };
-        let lease = submit::submit(&self.0, request, patience)?;
+        let lease = submit::submit(&self.0, request, mode)?;
         if !lease.wait(timeout)? {
             lease.time_out()?;
         }
@@ -86,7 +88,7 @@ impl Pool {
 
     /// Queues a request without waiting. Its grant is news for [`Pool::next`], even if immediate.
     pub fn submit(&self, request: &Request) -> Result<Lease> {
-        submit::submit(&self.0, request, Patience::Queue)
+        submit::submit(&self.0, request, WaitMode::Queue)
     }
 
     /// Becomes the owner of an orphaned or reserved lease, by its name or id, as it is. It neither
@@ -106,15 +108,15 @@ impl Pool {
     pub fn next(&self) -> Result<Option<LeaseId>> {
         let reactor = self.0.reactor()?;
         if !reactor.has_news() {
-            for handle in reactor.stirred()? {
-                handle.attend()?;
+            for handle in reactor.ready()? {
+                handle.handle_events()?;
             }
         }
         Ok(reactor.take_news())
     }
 
-    /// Does in idle time some of what would slow this process's next call, such as a forked
-    /// child's first. It takes no lock, asks the driver nothing and changes nothing.
+    /// Reads this process's identity ahead of its first request. It takes no lock, asks the driver
+    /// nothing and changes nothing.
     pub fn warm_up(&self) {
         self.0.owner();
     }

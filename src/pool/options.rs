@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::environment::Environment;
+use super::environment::Environment;
 use crate::units::{parse_count, parse_duration, parse_flag};
 use crate::{Error, Result, text};
 
@@ -28,7 +28,7 @@ const NAMES: [&str; 6] = [
 /// | `keep-driver` | Whether NVML stays open between calls (true). That is quicker, but blocks a reset of any GPU |
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    pub(super) dir: Option<PathBuf>,
+    pub(crate) dir: Option<PathBuf>,
     pub(super) simulate: Option<String>,
     pub(super) lock_timeout: Option<Duration>,
     pub(super) owner: Option<u32>,

@@ -12,29 +12,29 @@ use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, 
 
 use super::lease::Handle;
 use super::lock;
-use crate::sys::fork::Birth;
+use crate::sys::fork::ForkEpoch;
 use crate::{Error, LeaseId, Result};
 
 pub(super) struct Reactor {
     epoll: OwnedFd,
     /// Runs out when a lease is due, or at once while there is news.
     timer: OwnedFd,
-    birth: Birth,
-    agenda: Mutex<Agenda>,
+    epoch: ForkEpoch,
+    registry: Mutex<Registry>,
 }
 
 #[derive(Default)]
-struct Agenda {
+struct Registry {
     handles: BTreeMap<LeaseId, Weak<Handle>>,
     due: BTreeMap<LeaseId, Instant>,
     news: BTreeSet<LeaseId>,
-    /// Until the descriptor has been handed out, nobody can notice the timer.
+    /// The timer is set only once the descriptor has been handed out, as nobody could notice it before.
     is_polled: bool,
     /// What the timer was last set for: whether there was news, and the first lease due.
     armed: (bool, Option<Instant>),
 }
 
-/// A descriptor that stirs its lease when it is ready.
+/// A descriptor in the epoll set, which makes its lease ready.
 pub(super) struct Source {
     fd: Box<dyn AsFd + Send + Sync>,
     pub reactor: Arc<Reactor>,
@@ -49,7 +49,7 @@ impl AsFd for Source {
 impl Drop for Source {
     fn drop(&mut self) {
         // Closing would not take it out while a forked child has a copy.
-        if self.reactor.birth.is_current() {
+        if self.reactor.epoch.is_current() {
             let _ = epoll::delete(&self.reactor.epoll, self.fd.as_fd());
         }
     }
@@ -68,13 +68,13 @@ impl Reactor {
         Ok(Self {
             epoll,
             timer,
-            birth: Birth::current(),
-            agenda: Mutex::default(),
+            epoch: ForkEpoch::current(),
+            registry: Mutex::default(),
         })
     }
 
     pub fn fd(&self) -> Result<RawFd> {
-        self.update(|agenda| agenda.is_polled = true);
+        self.update(|registry| registry.is_polled = true);
         Ok(self.epoll.as_raw_fd())
     }
 
@@ -90,54 +90,54 @@ impl Reactor {
         }))
     }
 
-    pub fn enrol(&self, handle: &Arc<Handle>) {
-        self.update(|agenda| agenda.handles.insert(handle.id, Arc::downgrade(handle)));
+    pub fn register(&self, handle: &Arc<Handle>) {
+        self.update(|registry| registry.handles.insert(handle.id, Arc::downgrade(handle)));
     }
 
     /// A newer handle on the same lease, after a detach, is left alone.
     pub fn forget(&self, handle: &Arc<Handle>) {
         let id = handle.id;
-        self.update(|agenda| {
-            if agenda
+        self.update(|registry| {
+            if registry
                 .handles
                 .get(&id)
                 .is_some_and(|known| known.as_ptr() != Arc::as_ptr(handle))
             {
                 return;
             }
-            agenda.handles.remove(&id);
-            agenda.due.remove(&id);
-            agenda.news.remove(&id);
+            registry.handles.remove(&id);
+            registry.due.remove(&id);
+            registry.news.remove(&id);
         });
     }
 
     pub fn set_due(&self, id: LeaseId, due: Option<Instant>) {
-        self.update(|agenda| match due {
-            Some(due) => agenda.due.insert(id, due),
-            None => agenda.due.remove(&id),
+        self.update(|registry| match due {
+            Some(due) => registry.due.insert(id, due),
+            None => registry.due.remove(&id),
         });
     }
 
     pub fn set_news(&self, id: LeaseId, news: bool) {
-        self.update(|agenda| {
+        self.update(|registry| {
             if news {
-                agenda.news.insert(id)
+                registry.news.insert(id)
             } else {
-                agenda.news.remove(&id)
+                registry.news.remove(&id)
             }
         });
     }
 
     pub fn has_news(&self) -> bool {
-        !lock(&self.agenda).news.is_empty()
+        !lock(&self.registry).news.is_empty()
     }
 
     pub fn take_news(&self) -> Option<LeaseId> {
-        self.update(|agenda| agenda.news.pop_first())
+        self.update(|registry| registry.news.pop_first())
     }
 
     /// The leases with a ready descriptor or a timer that has run out, oldest first.
-    pub fn stirred(&self) -> Result<Vec<Arc<Handle>>> {
+    pub fn ready(&self) -> Result<Vec<Arc<Handle>>> {
         let mut events = Vec::with_capacity(64);
         match epoll::wait(
             &self.epoll,
@@ -147,8 +147,8 @@ impl Reactor {
             Ok(_) | Err(Errno::INTR) => {}
             Err(cause) => return Err(failed(cause)),
         }
-        let (agenda, now) = (lock(&self.agenda), Instant::now());
-        let due = agenda
+        let (registry, now) = (lock(&self.registry), Instant::now());
+        let due = registry
             .due
             .iter()
             .filter(|&(_, &due)| due <= now)
@@ -160,18 +160,21 @@ impl Reactor {
             .collect();
         Ok(ids
             .iter()
-            .filter_map(|id| agenda.handles.get(id)?.upgrade())
+            .filter_map(|id| registry.handles.get(id)?.upgrade())
             .collect())
     }
 
-    fn update<R>(&self, change: impl FnOnce(&mut Agenda) -> R) -> R {
-        let mut agenda = lock(&self.agenda);
-        let result = change(&mut agenda);
-        if !agenda.is_polled {
+    fn update<R>(&self, change: impl FnOnce(&mut Registry) -> R) -> R {
+        let mut registry = lock(&self.registry);
+        let result = change(&mut registry);
+        if !registry.is_polled {
             return result;
         }
-        let wanted = (!agenda.news.is_empty(), agenda.due.values().min().copied());
-        if std::mem::replace(&mut agenda.armed, wanted) != wanted {
+        let wanted = (
+            !registry.news.is_empty(),
+            registry.due.values().min().copied(),
+        );
+        if std::mem::replace(&mut registry.armed, wanted) != wanted {
             // A delay of zero stops the timer.
             let soon = Duration::from_nanos(1);
             let delay = match wanted {

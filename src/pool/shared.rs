@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use super::environment::Environment;
+use super::host::Session;
 use super::reactor::Reactor;
-use super::survey::Session;
 use super::{Options, lock};
 use crate::config::{self, Config};
-use crate::environment::Environment;
 use crate::inventory::Inventory;
-use crate::ledger::{Process, Title};
+use crate::ledger::{OwnerToken, Process};
 use crate::liveness::process;
 use crate::policy::Departure;
 use crate::store::{Committed, Dir, Location};
@@ -19,7 +19,7 @@ use crate::{Error, Result, limits, text};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) struct Shared {
+pub(crate) struct Shared {
     pub location: Location,
     pub inventory: Inventory,
     pub environment: Environment,
@@ -32,14 +32,14 @@ pub(super) struct Shared {
 
 /// What a forked child must not take over.
 #[derive(Default)]
-pub(super) struct Local {
+pub(crate) struct Local {
     /// The file's content, and what it means.
     config: Mutex<Option<(Vec<u8>, Arc<Config>)>>,
     pub committed: Mutex<Option<Committed>>,
     pub session: Session,
     reactor: OnceLock<Arc<Reactor>>,
     /// Releases that could not be committed, which the next transaction makes up for.
-    pub owed_releases: Mutex<Vec<(Title, Departure)>>,
+    pub owed_releases: Mutex<Vec<(OwnerToken, Departure)>>,
 }
 
 impl Shared {
@@ -73,7 +73,7 @@ impl Shared {
         self.local.get(Local::default)
     }
 
-    pub fn reactor(&self) -> Result<&Arc<Reactor>> {
+    pub(super) fn reactor(&self) -> Result<&Arc<Reactor>> {
         let cell = &self.local().reactor;
         if let Some(reactor) = cell.get() {
             return Ok(reactor);

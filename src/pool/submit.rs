@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::host::HostReader;
 use super::lease::{Handle, Lease};
-use super::survey::Survey;
 use super::transaction::Transaction;
 use super::{Shared, attach};
 use crate::inventory::{Detail, FaultKind, LinkCheck, Query};
 use crate::ledger::{Attached, Entry, PORTS};
-use crate::policy::{self, Applicant, Context, Plan, Sight};
+use crate::policy::{self, Admission, Context, HostFacts, Plan};
 use crate::report::Report;
 use crate::request::Count;
 use crate::sys::fork::PrivateFd;
@@ -21,9 +21,9 @@ const TRANSIENT_FAULT: Duration = Duration::from_secs(3);
 const RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Patience {
+pub(super) enum WaitMode {
     Queue,
-    NowOrNever,
+    TryOnce,
 }
 
 /// What came of one transaction for a new request.
@@ -37,28 +37,22 @@ enum Step {
     AddPorts(u32),
 }
 
-pub(super) fn submit(pool: &Arc<Shared>, request: &Request, patience: Patience) -> Result<Lease> {
+pub(super) fn submit(pool: &Arc<Shared>, request: &Request, mode: WaitMode) -> Result<Lease> {
     request.check()?;
     let mut request = request.clone();
-    let mut survey = Survey::for_request(pool, &request)?;
+    let mut host = HostReader::for_request(pool, &request)?;
     let mut first_retry: Option<Instant> = None;
     loop {
         let may_retry = first_retry.is_none_or(|first| first.elapsed() < TRANSIENT_FAULT);
-        match try_submit(
-            pool,
-            &request,
-            &survey.sight(&request)?,
-            patience,
-            may_retry,
-        )? {
+        match try_submit(pool, &request, &host.facts(&request)?, mode, may_retry)? {
             Step::Done(lease) => return Ok(lease),
-            Step::Read(query) => survey.read(&query)?,
+            Step::Read(query) => host.read(&query)?,
             Step::AddPorts(ports) => _ = request.need.counts.insert(PORTS.to_owned(), ports),
             Step::Retry => {
                 first_retry.get_or_insert_with(Instant::now);
-                drop(survey);
+                drop(host);
                 std::thread::sleep(RETRY);
-                survey = Survey::for_request(pool, &request)?;
+                host = HostReader::for_request(pool, &request)?;
             }
         }
     }
@@ -67,17 +61,17 @@ pub(super) fn submit(pool: &Arc<Shared>, request: &Request, patience: Patience) 
 fn try_submit(
     pool: &Arc<Shared>,
     request: &Request,
-    sight: &Sight,
-    patience: Patience,
+    facts: &HostFacts,
+    mode: WaitMode,
     may_retry: bool,
 ) -> Result<Step> {
-    let may_retry = may_retry && sight.machine.has_fault_of(FaultKind::Transient);
+    let may_retry = may_retry && facts.machine.has_fault_of(FaultKind::Transient);
     if may_retry && request.gpus == Some(Count::All) {
         return Ok(Step::Retry);
     }
     let enlisted = attach::identify(&request.enlisted, true)?;
     policy::check_attached(&enlisted)?;
-    let entry = newcomer(pool);
+    let entry = new_entry(pool);
     let context = Context {
         lease: pool.environment.lease,
         app: pool.environment.app.clone(),
@@ -85,23 +79,23 @@ fn try_submit(
             .user
             .as_ref()
             .map(|user| (users::account(user), users::name(entry.uid))),
-        tries_once: patience == Patience::NowOrNever,
+        tries_once: mode == WaitMode::TryOnce,
     };
 
     let mut transaction = Transaction::begin(pool)?;
-    transaction.require_understanding()?;
+    transaction.require_known_features()?;
     transaction.adds = true;
     let (config, now) = (transaction.config.clone()?, transaction.now);
-    let slots = policy::observe(&mut transaction.ledger, sight, &config, now)?;
-    let applicant = Applicant {
+    let slots = policy::observe(&mut transaction.ledger, facts, &config, now)?;
+    let admission = Admission {
         request,
-        sight,
+        facts,
         slots: &slots,
         config: &config,
     };
     let health = Query::all(Detail::Health);
-    let id = match policy::admit(&mut transaction.ledger, &applicant, entry, context, now) {
-        Err(_) if !sight.machine.answers(&health) => return Ok(Step::Read(health)),
+    let id = match policy::admit(&mut transaction.ledger, &admission, entry, context, now) {
+        Err(_) if !facts.machine.answers(&health) => return Ok(Step::Read(health)),
         Err(error) if may_retry && error.kind() == ErrorKind::Impossible => return Ok(Step::Retry),
         admitted => admitted?,
     };
@@ -110,39 +104,39 @@ fn try_submit(
     {
         return Ok(Step::AddPorts(ports));
     }
-    let plan = match transaction.serve(id, &applicant, true) {
+    let plan = match transaction.serve(id, &admission, true) {
         Ok(plan) => plan,
         Err(query) => return Ok(Step::Read(query)),
     };
-    if patience == Patience::NowOrNever && plan.queue.contains(&id) {
+    if mode == WaitMode::TryOnce && plan.queue.contains(&id) {
         let refused = transaction.ledger.clone();
         policy::withdraw(&mut transaction.ledger, id, now);
         transaction.finish()?;
-        return Err(Report::new(&refused, Ok(&config), now, Some(&sight.machine)).busy(id, None));
+        return Err(Report::new(&refused, Ok(&config), now, Some(&facts.machine)).busy(id, None));
     }
-    own(pool, transaction, plan, id, request, enlisted, sight).map(Step::Done)
+    own(pool, transaction, plan, id, request, enlisted, facts).map(Step::Done)
 }
 
 pub(super) fn adopt(pool: &Arc<Shared>, lease: &str) -> Result<Lease> {
-    let mut survey = Survey::resume(pool, LinkCheck::None, &Default::default())?;
-    let driver = survey.read(&Query::all(Detail::Health));
-    let sight = survey.sight(&Request::new())?;
-    let entry = newcomer(pool);
+    let mut host = HostReader::resume(pool, LinkCheck::None, &Default::default())?;
+    let driver = host.read(&Query::all(Detail::Health));
+    let facts = host.facts(&Request::new())?;
+    let entry = new_entry(pool);
     let mut transaction = Transaction::begin(pool)?;
-    transaction.require_understanding()?;
+    transaction.require_known_features()?;
     transaction.adds = true;
-    let id = match policy::adopt(&mut transaction.ledger, lease, entry, &sight) {
+    let id = match policy::adopt(&mut transaction.ledger, lease, entry, &facts) {
         // Only a lease with GPUs needs the driver.
         Err(unseen) if unseen.kind() == ErrorKind::Impossible => driver.and(Err(unseen)),
         adopted => adopted,
     }?;
     let request = Request::of(transaction.entry(id)?);
     let plan = transaction.schedule(None);
-    own(pool, transaction, plan, id, &request, Vec::new(), &sight)
+    own(pool, transaction, plan, id, &request, Vec::new(), &facts)
 }
 
-/// An entry that says only who is asking.
-fn newcomer(pool: &Shared) -> Entry {
+/// An entry with only its owner filled in.
+fn new_entry(pool: &Shared) -> Entry {
     let (owner, name) = pool.owner();
     Entry {
         uid: users::current(),
@@ -153,7 +147,7 @@ fn newcomer(pool: &Shared) -> Entry {
     }
 }
 
-/// Commits, with this process holding the lease's doorbell.
+/// Commits, with this process holding the lease's owner FIFO.
 fn own(
     pool: &Arc<Shared>,
     mut transaction: Transaction<'_>,
@@ -161,14 +155,14 @@ fn own(
     id: LeaseId,
     request: &Request,
     enlisted: Vec<Attached>,
-    sight: &Sight,
+    facts: &HostFacts,
 ) -> Result<Lease> {
     let reactor = pool.reactor()?;
     let doorbell = PrivateFd::new(transaction.hold_fifo((id, None))?, transaction.dir().gate());
     let doorbell = reactor.watch(id, doorbell)?;
-    let title = (id, transaction.entry(id)?.tenure);
-    let lease = Handle::new(Arc::clone(pool), title, request.clone(), enlisted, doorbell);
-    lease.conclude(&mut lease.state(), transaction, plan, Some(sight))?;
-    reactor.enrol(&lease);
+    let token = (id, transaction.entry(id)?.tenure);
+    let lease = Handle::new(Arc::clone(pool), token, request.clone(), enlisted, doorbell);
+    lease.conclude(&mut lease.state(), transaction, plan, Some(facts))?;
+    reactor.register(&lease);
     Ok(Lease(lease))
 }

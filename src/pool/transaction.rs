@@ -1,4 +1,4 @@
-//! One turn at the ledger: lock, read, reap, decide, ring, commit, unlock.
+//! One transaction on the ledger: lock, read, reap, decide, wake, commit, unlock.
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -9,35 +9,35 @@ use rustix::io::Errno;
 use super::shared::Local;
 use super::{Shared, lock};
 use crate::config::Config;
-use crate::history::{self, Chronicle};
+use crate::history::{self, EventRecorder};
 use crate::inventory::Query;
-use crate::ledger::{Entry, LeaseId, Ledger, Now, Title};
+use crate::ledger::{Entry, LeaseId, Ledger, Now, OwnerToken};
 use crate::liveness::{self, fifo};
-use crate::policy::{self, Applicant, Duty, Plan};
+use crate::policy::{self, Admission, Plan, WatchAssignment};
 use crate::store::{self, LedgerFiles, Locked, Reading};
 use crate::sys::clock;
 use crate::{Error, ErrorKind, Result, printable};
 
-/// Strays are also swept whenever a death is noticed, so this only bounds the rest.
+/// Leftover files are also removed whenever an owner's exit is noticed. This covers the rest.
 const SWEEP_EVERY: u64 = 1024;
 /// How many waiters every transaction probes.
 const FRONT: usize = 64;
 
 /// Dropping it without [`Transaction::commit`] changes nothing.
-pub(super) struct Transaction<'a> {
+pub(crate) struct Transaction<'a> {
     pub ledger: Ledger,
     pub now: Now,
     pub config: Result<Arc<Config>>,
-    /// Whether the directory should be cleared of strays.
+    /// Whether to remove leftover files from the directory.
     pub sweeps: bool,
     /// Whether the ledger may grow by more than a release can make it.
     pub adds: bool,
-    pub chronicle: Chronicle,
+    pub recorder: EventRecorder,
     local: &'a Local,
     files: LedgerFiles,
     fifos_before: Vec<fifo::Fifo>,
     made: MadeFifos<'a>,
-    /// What each owner that should hear of a change was last told.
+    /// Each owned lease's state at the start. An owner is woken if its state changes.
     notices_before: Vec<(LeaseId, Notice)>,
     to_ring: Vec<LeaseId>,
     owed_releases: usize,
@@ -71,9 +71,9 @@ fn notice(entry: &Entry) -> Notice {
 }
 
 /// The ledger as a transaction left it.
-pub(super) struct Outcome {
+pub(crate) struct Outcome {
     pub ledger: Arc<Ledger>,
-    pub duty: Duty,
+    pub assignment: WatchAssignment,
     pub now: Now,
     pub config: Result<Arc<Config>>,
 }
@@ -97,13 +97,13 @@ impl<'a> Transaction<'a> {
             Reading::Lost => fifo::refuse_if_any_is_held(&dir).map(|()| Ledger::default())?,
         };
         let owed_releases = lock(&local.owed_releases).clone();
-        for &(title, how) in &owed_releases {
-            policy::leave(&mut ledger, title, how);
+        for &(token, how) in &owed_releases {
+            policy::leave(&mut ledger, token, how);
         }
         let now = clock::now();
         Ok(Self {
             now,
-            chronicle: Chronicle::begin(&ledger),
+            recorder: EventRecorder::begin(&ledger),
             config: local.config(&dir),
             sweeps: files.needs_repair() || files.generation() % SWEEP_EVERY == 0,
             adds: files.needs_repair() && files.generation() == 0,
@@ -135,7 +135,7 @@ impl<'a> Transaction<'a> {
         self.reap_among(|_| true);
     }
 
-    /// The same, for a change to one lease. With nobody waiting, unrelated ones can be left unprobed.
+    /// Like `reap`, for a change to one lease. With nobody waiting, other leases are not probed.
     pub fn reap_around(&mut self, id: LeaseId) {
         let matters_to_others =
             |entry: &Entry| entry.state().is_pending() || entry.within.is_some();
@@ -146,8 +146,8 @@ impl<'a> Transaction<'a> {
         }
     }
 
-    /// The same, but of a long queue it probes only the oldest and these. Every other waiter has
-    /// someone who watches it, and one that is offered anything is watched by the sentinel.
+    /// Like `reap`, but of a long queue it probes only the oldest waiters and `these`. Every other
+    /// waiter has its own watcher, and the lead watches any waiter with an offer.
     pub fn reap_front(&mut self, these: &[LeaseId]) {
         let Some((last, _)) = self.ledger.waiters().nth(FRONT) else {
             return self.reap();
@@ -163,25 +163,26 @@ impl<'a> Transaction<'a> {
     }
 
     fn reap_among(&mut self, is_probed: impl Fn(&Entry) -> bool) {
-        if !self.ledger.is_understood() {
+        if !self.ledger.has_only_known_features() {
             return;
         }
         let mut all = Vec::with_capacity(self.ledger.leases.len());
         for entry in &self.ledger.leases {
-            let vitals = is_probed(entry).then(|| liveness::vitals(self.dir(), entry, self.now));
-            let has_died = vitals.is_some_and(|vitals| vitals.owner_gone) && !entry.owner_gone;
+            let probed = is_probed(entry).then(|| liveness::probe(self.dir(), entry, self.now));
+            let has_died = probed.is_some_and(|probed| probed.owner_gone) && !entry.owner_gone;
             self.sweeps |= has_died;
             if has_died || entry.owner_gone || entry.state().is_pending() {
-                self.chronicle.may_end(&self.ledger, entry, self.now);
+                self.recorder
+                    .note_possible_end(&self.ledger, entry, self.now);
             }
-            all.extend(vitals.map(|vitals| (entry.id, vitals)));
+            all.extend(probed.map(|probed| (entry.id, probed)));
         }
         policy::reap(&mut self.ledger, &all, self.now);
     }
 
     /// Refuses to go on with a ledger that this version would misread.
-    pub fn require_understanding(&self) -> Result<()> {
-        if self.ledger.is_understood() {
+    pub fn require_known_features(&self) -> Result<()> {
+        if self.ledger.has_only_known_features() {
             return Ok(());
         }
         let message = format!(
@@ -194,20 +195,21 @@ impl<'a> Transaction<'a> {
 
     /// A lease that is about to be changed.
     pub fn entry(&self, id: LeaseId) -> Result<&Entry> {
-        self.require_understanding()?;
+        self.require_known_features()?;
         self.ledger.get(id).ok_or_else(|| id.ended())
     }
 
-    /// The same, for its owner.
-    pub fn own_entry(&self, title: Title) -> Result<&Entry> {
-        self.require_understanding()?;
+    /// Like `entry`, but fails unless the token's owner still owns the lease.
+    pub fn own_entry(&self, token: OwnerToken) -> Result<&Entry> {
+        self.require_known_features()?;
         self.ledger
-            .owned(title)
+            .owned(token)
             .filter(|entry| !entry.owner_gone)
-            .ok_or_else(|| title.0.ended())
+            .ok_or_else(|| token.0.ended())
     }
 
-    /// Opens a FIFO as one of its holders. One that the ledger has stays, as others may hold it too.
+    /// Opens a FIFO and holds it. A FIFO that the ledger already refers to is reused, as other
+    /// processes may hold it too.
     pub fn hold_fifo(&mut self, fifo: fifo::Fifo) -> Result<OwnedFd> {
         let name = fifo::name(fifo);
         if self.fifos_before.binary_search(&fifo).is_ok() {
@@ -232,28 +234,28 @@ impl<'a> Transaction<'a> {
     /// Serves the queue. With a bad config nobody's turn can be known, so all go on waiting.
     pub fn schedule(&mut self, confirming: Option<LeaseId>) -> Plan {
         match &self.config {
-            Ok(config) if self.ledger.is_understood() => {
+            Ok(config) if self.ledger.has_only_known_features() => {
                 policy::schedule(&mut self.ledger, config, confirming, self.now)
             }
             _ => Plan::by_arrival(&self.ledger),
         }
     }
 
-    /// Serves the queue, and grants the caller's request if its turn has come. If that rests on
-    /// facts which are not fresh, it gives those, and the transaction must be dropped.
+    /// Serves the queue, and grants the caller's request if its turn has come. If that decision needs
+    /// fresher facts, it returns them as a query, and the transaction must be dropped.
     pub fn serve(
         &mut self,
         id: LeaseId,
-        applicant: &Applicant<'_>,
+        admission: &Admission<'_>,
         is_new: bool,
     ) -> Result<Plan, Query> {
         let ticket = self.ledger.get(id).and_then(|entry| entry.ticket.clone());
         let plan = self.schedule(Some(id));
         let needed = self.ledger.get(id).zip(ticket).map(|(entry, ticket)| {
-            policy::evidence::needed(&self.ledger, &plan, applicant, entry, &ticket, is_new)
+            policy::evidence::needed(&self.ledger, &plan, admission, entry, &ticket, is_new)
         });
         match needed {
-            Some(query) if !applicant.sight.machine.answers(&query) => Err(query),
+            Some(query) if !admission.facts.machine.answers(&query) => Err(query),
             _ => Ok(plan),
         }
     }
@@ -264,22 +266,22 @@ impl<'a> Transaction<'a> {
         self.commit(plan, None)
     }
 
-    /// Ends a transaction that is only for looking.
+    /// Ends a read-only transaction.
     pub fn abandon(mut self) -> Outcome {
         self.schedule(None);
         Outcome {
             ledger: Arc::new(self.ledger),
-            duty: Duty::default(),
+            assignment: WatchAssignment::default(),
             now: self.now,
             config: self.config,
         }
     }
 
     pub fn commit(mut self, plan: Plan, caller: Option<LeaseId>) -> Result<Outcome> {
-        let (duty, waiters) = if self.ledger.is_understood() {
-            policy::assign_duties(&mut self.ledger, &plan, caller, self.now)
+        let (assignment, waiters) = if self.ledger.has_only_known_features() {
+            policy::assign_watches(&mut self.ledger, &plan, caller, self.now)
         } else {
-            (Duty::default(), plan.queue.clone())
+            (WatchAssignment::default(), plan.queue.clone())
         };
         for &(id, before) in self
             .notices_before
@@ -291,13 +293,14 @@ impl<'a> Transaction<'a> {
                 .get(id)
                 .filter(|entry| !entry.owner_gone)
                 .map(notice);
-            // A holder that is gone has died or let go, or else was rung by whoever ended it.
+            // A holder that is gone needs no wake-up: its owner has left, or was woken by whoever ended
+            // it.
             if now.map_or(before.waits, |now| now != before) {
                 self.to_ring.push(id);
             }
         }
         let dir = &self.made.dir;
-        // Ringing first means that a kill cannot lose a wake-up.
+        // Waking before the commit means that a kill cannot lose a wake-up.
         self.to_ring
             .iter()
             .chain(&waiters)
@@ -305,16 +308,17 @@ impl<'a> Transaction<'a> {
         let ledger = Arc::new(self.ledger);
         *lock(&self.local.committed) = self.files.commit(dir, &ledger, self.adds)?;
         self.made.names.clear();
-        let events = self.chronicle.finish(&ledger, self.now);
+        let events = self.recorder.finish(&ledger, self.now);
         if !events.is_empty() {
-            // The lease matters more than the record of it.
+            // A failure to record history must not fail the lease.
             let _ = store::history::append(dir, &history::encode(&events));
         }
         lock(&self.local.owed_releases).drain(..self.owed_releases);
-        if self.sweeps && ledger.is_understood() {
+        if self.sweeps && ledger.has_only_known_features() {
             fifo::sweep(dir, &ledger);
         }
-        // Those who were rung need not wait for the rest, as these names are never used again.
+        // Unlocked first, so that woken waiters need not wait for the clean-up. FIFO names are never
+        // reused.
         dir.unlock();
         let fifos = fifo::referenced(&ledger);
         let unused = self
@@ -324,7 +328,7 @@ impl<'a> Transaction<'a> {
         unused.for_each(|&unused| dir.remove(&fifo::name(unused)));
         Ok(Outcome {
             ledger,
-            duty,
+            assignment,
             now: self.now,
             config: self.config,
         })

@@ -21,14 +21,14 @@ impl Pool {
         let outcome = look(&self.0)?;
         let report = outcome.report(machine.as_deref().ok());
         let (ordinals, mut warnings) = match &machine {
-            Ok(machine) => (self.0.environment.ordinals(machine), Vec::new()),
+            Ok(machine) => (self.0.environment.cuda.ordinals(machine), Vec::new()),
             Err(error) => (Vec::new(), vec![error.to_string()]),
         };
         match &outcome.config {
             Ok(config) => warnings.extend(config.warnings.iter().cloned()),
             Err(error) => warnings.push(error.to_string()),
         }
-        if !outcome.ledger.is_understood() {
+        if !outcome.ledger.has_only_known_features() {
             warnings
                 .push("a later gpudibs uses this pool, so this view may be incomplete".to_owned());
         }
@@ -100,7 +100,7 @@ impl Pool {
     }
 }
 
-/// The ledger without its dead, tidied if the caller may write it.
+/// The ledger without its dead leases. They are also removed from the file, if the caller may write it.
 fn look(pool: &Shared) -> Result<Outcome> {
     match tidy(pool) {
         Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Io) => {
@@ -114,7 +114,7 @@ fn look(pool: &Shared) -> Result<Outcome> {
 
 fn tidy(pool: &Shared) -> Result<Outcome> {
     let mut transaction = Transaction::begin(pool)?;
-    if !transaction.ledger.is_understood() {
+    if !transaction.ledger.has_only_known_features() {
         return Ok(transaction.abandon());
     }
     transaction.sweeps = true;

@@ -121,7 +121,8 @@ impl Report<'_> {
     }
 }
 
-/// The lease that has the process's nearest ancestor, and of several the one that attached it.
+/// The lease of the process's nearest ancestor that has one. A lease that attached it wins over one
+/// that it owns.
 pub(super) fn lease_of<'a>(pid: u32, holders: &[&'a Entry]) -> Option<&'a Entry> {
     let here = process::current().0.scope;
     process::lineage(pid).into_iter().find_map(|ancestor| {
@@ -142,7 +143,7 @@ impl LeaseStatus {
         let find = |uuid: &String| devices.iter().find(|device| device.uuid == *uuid);
         let own: Vec<_> = self.devices.iter().map(find).collect();
         let own_use = |device: &DeviceStatus| {
-            // What cannot be traced is a sole holder's.
+            // Use that cannot be traced counts for the device's holder, if it has only one.
             let is_sole = device.leases == [self.id];
             let processes = device
                 .processes

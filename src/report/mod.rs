@@ -17,7 +17,7 @@ pub use records::{
 use crate::config::Config;
 use crate::inventory::{Device, Machine};
 use crate::ledger::{Entry, LeaseId, Ledger, Now, Slot, State, fraction};
-use crate::policy::{self, Plan, Room};
+use crate::policy::{self, Allocator, Plan};
 use crate::sys::clock;
 use crate::sys::users::Names;
 use crate::{Error, format_duration};
@@ -44,7 +44,7 @@ impl<'a> Report<'a> {
     ) -> Self {
         let devices = machine.map(Machine::list).unwrap_or_default();
         let plan = match config {
-            Ok(config) if ledger.is_understood() => policy::explain(ledger, config, now),
+            Ok(config) if ledger.has_only_known_features() => policy::explain(ledger, config, now),
             _ => Plan::by_arrival(ledger),
         };
         let positions = plan.queue.iter().copied().zip(0..).collect();
@@ -119,7 +119,7 @@ impl<'a> Report<'a> {
                     .saturating_add_signed(clock::namespace_offset()),
                 remaining_ms: stop.deadline.saturating_sub(self.now.millis),
                 preemptor: stop.preemptor,
-                requeue: entry.bar_to_requeue(self.ledger, self.now).is_none(),
+                requeue: entry.why_no_requeue(self.ledger, self.now).is_none(),
             }),
             note: entry.note.clone(),
             attempt: entry.attempt,
@@ -151,11 +151,11 @@ impl<'a> Report<'a> {
         let Ok(config) = self.config else {
             return Vec::new();
         };
-        let room = Room::of(self.ledger, config, None);
+        let allocator = Allocator::of(self.ledger, config, None);
         let status = |(name, addresses): (&String, &Vec<String>)| ResourceStatus {
             name: name.clone(),
             addresses: addresses.clone(),
-            free: room.free_addresses(name, &[], usize::MAX),
+            free: allocator.free_addresses(name, &[], usize::MAX),
         };
         config.resources.iter().map(status).collect()
     }

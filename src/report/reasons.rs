@@ -7,7 +7,7 @@ use super::{Report, Survivor};
 use crate::inventory::GpuProcess;
 use crate::ledger::{Attached, Entry, LeaseId, Stop, StopCause};
 use crate::liveness::process;
-use crate::policy::{Hindrance, Limit, Usage};
+use crate::policy::{Limit, PendingReason, Usage};
 use crate::text::quoted;
 use crate::units::format_gpus;
 use crate::{Error, ErrorKind, format_size, printable};
@@ -82,19 +82,19 @@ impl<'a> Report<'a> {
         let Some(ticket) = entry.state().queued() else {
             return plain(format!("suspended until `gpudibs resume {}`", entry.id));
         };
-        let Some(reason) = self.plan.hindrances.get(&entry.id) else {
+        let Some(reason) = self.plan.pending.get(&entry.id) else {
             return plain(match self.config {
                 Err(error) => error.to_string().replace('\n', ". "),
-                Ok(_) if self.ledger.is_understood() => "its turn has come".to_owned(),
+                Ok(_) if self.ledger.has_only_known_features() => "its turn has come".to_owned(),
                 Ok(_) => "waiting in a queue that a later gpudibs serves".to_owned(),
             });
         };
         let who = |id: &LeaseId| self.ledger.get(*id).map(|other| self.who(other));
         let (why, lines) = match reason {
-            Hindrance::Unresponsive => {
+            PendingReason::Unresponsive => {
                 return plain("passed over while its process does not answer".to_owned());
             }
-            Hindrance::Outage => {
+            PendingReason::Outage => {
                 let Some(error) = ticket.outage.as_ref().and_then(|it| it.error.as_ref()) else {
                     return self.waiting_for(self.faults(ticket));
                 };
@@ -104,28 +104,28 @@ impl<'a> Report<'a> {
                     printable(&cause)
                 ));
             }
-            Hindrance::PreviousAttempt => return plain(self.why_restarting(entry)),
-            Hindrance::Launcher(id) => {
+            PendingReason::PreviousAttempt => return plain(self.why_restarting(entry)),
+            PendingReason::Launcher(id) => {
                 return plain(format!("waiting for its launcher, lease {id}"));
             }
-            Hindrance::Shortages(all) if !all.is_empty() => {
+            PendingReason::Shortages(all) if !all.is_empty() => {
                 return self.shortages(entry, ticket, all);
             }
-            Hindrance::Shortages(_) => plain("waiting for room for all of it".to_owned()),
-            Hindrance::Drains(slots) => {
+            PendingReason::Shortages(_) => plain("waiting for room for all of it".to_owned()),
+            PendingReason::Drains(slots) => {
                 self.waiting_for([self.drains(slots), self.faults(ticket)].concat())
             }
-            Hindrance::Victims(victims) => {
+            PendingReason::Victims(victims) => {
                 let victims = some_of(victims.iter().filter_map(who).collect());
                 plain(format!("waiting for {victims} to stop"))
             }
-            Hindrance::Behind(ahead) => {
+            PendingReason::Behind(ahead) => {
                 let ahead = who(ahead).unwrap_or_default();
                 plain(format!(
                     "waiting behind {ahead}, who waits for the same quota"
                 ))
             }
-            &Hindrance::Quota { limit, held, bound } => (
+            &PendingReason::Quota { limit, held, bound } => (
                 format!(
                     "waiting for quota: {}",
                     self.quota(entry, limit, held, bound)

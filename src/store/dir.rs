@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
 
-use super::facts::Facts;
+use super::stat::FileStat;
 use crate::{Error, sys};
 
 const DRAFT_PREFIX: &str = ".draft-";
@@ -24,7 +24,7 @@ const WARY: OFlags = OFlags::NOFOLLOW
 pub(crate) struct Dir<'a> {
     file: File,
     path: &'a Path,
-    facts: Cell<Option<Facts>>,
+    facts: Cell<Option<FileStat>>,
 }
 
 pub(super) fn unique_suffix() -> String {
@@ -78,7 +78,7 @@ impl<'a> Dir<'a> {
             Err(Errno::LOOP) => return Err(io::Error::other("it is a symbolic link")),
             other => other?,
         };
-        let facts = Facts::of(&fd)?;
+        let facts = FileStat::of(&fd)?;
         if !facts.is_plain(FileType::RegularFile) {
             return Err(io::Error::other("it is not a regular file with one link"));
         }
@@ -112,11 +112,11 @@ impl<'a> Dir<'a> {
 
     pub fn open_fifo(&self, name: &str, access: OFlags) -> Result<OwnedFd, Errno> {
         let fd = self.open_unchecked(name, access)?;
-        let is_plain = Facts::of(&fd)?.is_plain(FileType::Fifo);
+        let is_plain = FileStat::of(&fd)?.is_plain(FileType::Fifo);
         if is_plain { Ok(fd) } else { Err(Errno::INVAL) }
     }
 
-    /// Whatever has that name, for a caller that will neither read nor write it.
+    /// Opens whatever has that name, for a caller that will neither read nor write it.
     pub fn open_unchecked(&self, name: &str, access: OFlags) -> Result<OwnedFd, Errno> {
         rustix::fs::openat(&self.file, name, access | WARY, Mode::empty())
     }
@@ -137,7 +137,7 @@ impl<'a> Dir<'a> {
         shared.inspect_err(|_| self.remove(name))
     }
 
-    /// Whether its maker was killed before sharing it, so that it never got into the ledger.
+    /// Whether the FIFO's creator was killed before setting its mode, and so before its commit.
     pub fn is_unshared(&self, name: &str) -> bool {
         let stat = rustix::fs::statat(&self.file, name, AtFlags::SYMLINK_NOFOLLOW);
         stat.is_ok_and(|stat| stat.st_mode & 0o1077 == 0)
@@ -145,7 +145,10 @@ impl<'a> Dir<'a> {
 
     /// Opens a new file to whoever may use the directory, whatever the umask.
     fn share(&self, fd: impl rustix::fd::AsFd) -> io::Result<()> {
-        let dir = self.facts.get().map_or_else(|| Facts::of(&self.file), Ok)?;
+        let dir = self
+            .facts
+            .get()
+            .map_or_else(|| FileStat::of(&self.file), Ok)?;
         self.facts.set(Some(dir));
         if dir.mode & 0o002 == 0 {
             // Only root may give a file away, and only a member may set its group.

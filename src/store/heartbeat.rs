@@ -1,4 +1,4 @@
-//! A stamp that changes whenever someone commits or patrols, and is read without the lock.
+//! A stamp that changes whenever a process commits or a waiter checks in. It is read without the lock.
 
 use std::time::SystemTime;
 

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use super::turn::Turn;
 use super::{Dir, Location, heartbeat};
-use crate::sys::fork::Gate;
+use crate::sys::fork::ForkGuard;
 use crate::{Error, ErrorKind, Result, format_duration, printable};
 
 /// Most transactions are over within this, which is less than a sleep takes.
 const SPIN: Duration = Duration::from_micros(200);
-/// Strict turns halve what the lock can serve, so only a caller that has waited this long asks for one.
+/// Strict turns halve the lock's throughput, so only a caller that has waited this long asks for one.
 const STARVING: Duration = Duration::from_millis(4);
 const NAP_IN_LINE: Duration = Duration::from_micros(300);
 /// All others give way to the front of the line, so the lock lies idle if that sleeps.
@@ -22,12 +22,12 @@ const LONGEST_NAP: Duration = Duration::from_millis(100);
 
 pub(crate) struct Locked<'a> {
     dir: Dir<'a>,
-    gate: Gate,
+    gate: ForkGuard,
     is_held: Cell<bool>,
 }
 
 impl<'a> Locked<'a> {
-    /// Gives up after `patience` without a commit by anyone, so a crowd is not taken for a stall.
+    /// Gives up after `patience` with no commit by anyone, so a busy pool is not taken for a stuck one.
     pub fn take(location: &'a Location, patience: Duration) -> Result<Self> {
         let (start, mut turn) = (Instant::now(), Turn::now());
         let mut progress = (None, start);
@@ -60,7 +60,7 @@ impl<'a> Locked<'a> {
 
     /// The descriptor is closed before any fork, though it is only the next one that may get the lock.
     fn try_take(location: &'a Location, turn: &Turn<'_>) -> Result<Option<Self>> {
-        let gate = Gate::enter();
+        let gate = ForkGuard::enter();
         let dir = location.open()?;
         if !turn.has_come(&dir) {
             return Ok(None);
@@ -83,7 +83,7 @@ impl<'a> Locked<'a> {
         }
     }
 
-    pub fn gate(&self) -> &Gate {
+    pub fn gate(&self) -> &ForkGuard {
         &self.gate
     }
 }

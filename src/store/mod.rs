@@ -3,11 +3,11 @@
 mod commit;
 mod dir;
 mod document;
-mod facts;
 pub(crate) mod heartbeat;
 pub(crate) mod history;
 mod location;
 mod lock;
+mod stat;
 mod turn;
 
 pub(crate) use commit::{Committed, LedgerFiles, MAIN, MIRROR, Reading};

@@ -49,12 +49,12 @@ impl<T> ForkMutex<T> {
     }
 }
 
-static GATE: ForkMutex<()> = ForkMutex::new(());
+static FORK_GUARD: ForkMutex<()> = ForkMutex::new(());
 static PRIVATE_FDS: ForkMutex<Vec<RawFd>> = ForkMutex::new(Vec::new());
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
 extern "C" fn before_fork() {
-    GATE.lock();
+    FORK_GUARD.lock();
     PRIVATE_FDS.lock();
 }
 
@@ -62,7 +62,7 @@ extern "C" fn after_fork() {
     // SAFETY: `before_fork` locked both in this thread.
     unsafe {
         PRIVATE_FDS.unlock();
-        GATE.unlock();
+        FORK_GUARD.unlock();
     }
 }
 
@@ -91,9 +91,9 @@ fn install_handlers() {
 
 /// Tells a process from its forked children, even from one with the same pid in a new namespace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Birth(u32, u32);
+pub(crate) struct ForkEpoch(u32, u32);
 
-impl Birth {
+impl ForkEpoch {
     pub fn current() -> Self {
         install_handlers();
         Self(std::process::id(), FORKS.load(Ordering::Relaxed))
@@ -106,12 +106,12 @@ impl Birth {
 
 /// Holds off forks, and this thread's signals, while the pool is locked. A child would inherit the
 /// lock, and Ctrl-Z would stop the whole pool.
-pub(crate) struct Gate {
+pub(crate) struct ForkGuard {
     signals: libc::sigset_t,
     _this_thread: PhantomData<*const ()>,
 }
 
-impl Gate {
+impl ForkGuard {
     pub fn enter() -> Self {
         install_handlers();
         let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
@@ -121,7 +121,7 @@ impl Gate {
             libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
             before.assume_init()
         };
-        GATE.lock();
+        FORK_GUARD.lock();
         Self {
             signals,
             _this_thread: PhantomData,
@@ -129,11 +129,11 @@ impl Gate {
     }
 }
 
-impl Drop for Gate {
+impl Drop for ForkGuard {
     fn drop(&mut self) {
         // SAFETY: `enter` locked the mutex and saved the mask, and a Gate stays on its thread.
         unsafe {
-            GATE.unlock();
+            FORK_GUARD.unlock();
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.signals, std::ptr::null_mut());
         }
     }
@@ -143,16 +143,16 @@ impl Drop for Gate {
 #[derive(Debug)]
 pub(crate) struct PrivateFd {
     fd: ManuallyDrop<OwnedFd>,
-    birth: Birth,
+    epoch: ForkEpoch,
 }
 
 impl PrivateFd {
-    /// The gate shows that no fork came between the opening and this call.
-    pub fn new(fd: OwnedFd, _gate: &Gate) -> Self {
+    /// The guard proves that no fork came between opening the descriptor and this call.
+    pub fn new(fd: OwnedFd, _gate: &ForkGuard) -> Self {
         PRIVATE_FDS.with(|fds| fds.push(fd.as_raw_fd()));
         Self {
             fd: ManuallyDrop::new(fd),
-            birth: Birth::current(),
+            epoch: ForkEpoch::current(),
         }
     }
 }
@@ -160,7 +160,7 @@ impl PrivateFd {
 impl AsFd for PrivateFd {
     fn as_fd(&self) -> BorrowedFd<'_> {
         assert!(
-            self.birth.is_current(),
+            self.epoch.is_current(),
             "a parent's descriptor was used after fork"
         );
         self.fd.as_fd()
@@ -169,7 +169,7 @@ impl AsFd for PrivateFd {
 
 impl Drop for PrivateFd {
     fn drop(&mut self) {
-        if self.birth.is_current() {
+        if self.epoch.is_current() {
             PRIVATE_FDS.with(|fds| {
                 fds.retain(|&fd| fd != self.fd.as_raw_fd());
                 // SAFETY: this is the descriptor's only drop.
@@ -182,7 +182,7 @@ impl Drop for PrivateFd {
 /// A value that a forked child makes anew. The parent's is abandoned there, since another thread
 /// may have had it locked or half changed.
 pub(crate) struct PerProcess<T> {
-    slot: AtomicPtr<(Birth, T)>,
+    slot: AtomicPtr<(ForkEpoch, T)>,
     _owns: PhantomData<T>,
 }
 
@@ -195,14 +195,14 @@ impl<T: Send + Sync> PerProcess<T> {
     }
 
     pub fn get(&self, make: impl Fn() -> T) -> &T {
-        let birth = Birth::current();
+        let epoch = ForkEpoch::current();
         loop {
             let seen = self.slot.load(Ordering::Acquire);
             // SAFETY: a published value is freed only when `self` is dropped.
-            if let Some((_, value)) = unsafe { seen.as_ref() }.filter(|slot| slot.0 == birth) {
+            if let Some((_, value)) = unsafe { seen.as_ref() }.filter(|slot| slot.0 == epoch) {
                 return value;
             }
-            let fresh = Box::into_raw(Box::new((birth, make())));
+            let fresh = Box::into_raw(Box::new((epoch, make())));
             let swap = self
                 .slot
                 .compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire);
@@ -219,7 +219,7 @@ impl<T> Drop for PerProcess<T> {
         let slot = *self.slot.get_mut();
         // SAFETY: the slot is null or came from a Box, and nobody else can reach it now.
         unsafe {
-            if slot.as_ref().is_some_and(|(birth, _)| birth.is_current()) {
+            if slot.as_ref().is_some_and(|(epoch, _)| epoch.is_current()) {
                 drop(Box::from_raw(slot));
             }
         }

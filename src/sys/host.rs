@@ -6,8 +6,8 @@ use std::path::Path;
 
 use crate::ledger::{Amount, Amounts};
 
-/// The whole host's, whatever the caller is confined to, since all callers share one capacity.
-/// The disk is the file system of `dir`.
+/// The whole host's resources, whatever the caller's cgroup allows, since all callers share one
+/// capacity. The disk is the file system of `dir`.
 pub(crate) fn capacity(dir: &Path) -> Amounts {
     let is_cpu = |line: &&str| {
         line.strip_prefix("cpu")

@@ -23,7 +23,7 @@ fn control(file: &File, command: c_int, kind: c_int, bytes: Range<u64>) -> Optio
     (status == 0).then_some(lock.l_type.into())
 }
 
-/// Marks do not exclude each other.
+/// Marks are shared locks, so they do not exclude each other.
 pub(crate) fn mark(file: &File, byte: u64) {
     control(file, libc::F_OFD_SETLK, libc::F_RDLCK, byte..byte + 1);
 }
@@ -32,7 +32,7 @@ pub(crate) fn unmark(file: &File, byte: u64) {
     control(file, libc::F_OFD_SETLK, libc::F_UNLCK, byte..byte + 1);
 }
 
-/// By another open file.
+/// Whether another open file has marked a byte in the range.
 pub(crate) fn any_is_marked(file: &File, bytes: Range<u64>) -> bool {
     control(file, libc::F_OFD_GETLK, libc::F_WRLCK, bytes)
         .is_some_and(|found| found != libc::F_UNLCK)

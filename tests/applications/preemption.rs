@@ -84,11 +84,9 @@ fn library_holder_is_told_why_and_by_when_and_stops_itself() {
     urgent.wait_started();
 }
 
+#[test_with::root()]
 #[test]
 fn failed_probe_does_not_finish_an_eviction() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     let mut request = gpudibs::Request::new();
     for (key, value) in [("gpus", "8"), ("preemptible", "true"), ("grace", "0")] {

@@ -6,11 +6,9 @@ use crate::*;
 const OWNER: Identity = Identity::user(60_001);
 const STRANGER: Identity = Identity::user(60_002);
 
+#[test_with::root()]
 #[test]
 fn only_its_user_and_root_can_evict_suspend_resume_or_release_a_lease() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     let job = Job::start(&mut pool.gpudibs_as(OWNER, "run --name train --app etl --requeue"));
     let id = job.lease();
@@ -28,11 +26,9 @@ fn only_its_user_and_root_can_evict_suspend_resume_or_release_a_lease() {
     wait_output(&job, "GPUDIBS_ATTEMPT=3");
 }
 
+#[test_with::root()]
 #[test]
 fn priority_evicts_another_users_preemptible_job() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     let victim = Job::start(&mut pool.gpudibs_as(OWNER, "run -g 8 --preemptible"));
     victim.wait_started();
@@ -41,6 +37,7 @@ fn priority_evicts_another_users_preemptible_job() {
     assert_terminated(&victim, "preempted");
 }
 
+#[test_with::root()]
 #[test]
 fn max_gpus_per_user_holds_up_that_user_alone() {
     let pool = TestPool::new();
@@ -50,19 +47,15 @@ fn max_gpus_per_user_holds_up_that_user_alone() {
     let mut first = pool.holder("-g 2");
     let second = pool.job("-g 2");
     assert_waits_for(&pool, &second, &["holds 2", "max-gpus-per-user is 3"]);
-    if is_root_or_skip() {
-        let mut other = pool.gpudibs_as(STRANGER, "run -g 3 --no-wait -- true");
-        other.run().succeeds();
-    }
+    let mut other = pool.gpudibs_as(STRANGER, "run -g 3 --no-wait -- true");
+    other.run().succeeds();
     first.finish().succeeds();
     second.wait_started();
 }
 
+#[test_with::root()]
 #[test]
 fn only_root_and_delegates_can_charge_another_user() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     // A user without an account is known by number.
     pool.write_config("max-gpus-per-user = 2\ndelegates = [\"60001\"]");

@@ -143,11 +143,9 @@ fn tree(pid: u32) -> Vec<u32> {
     [pid].into_iter().chain(below).collect()
 }
 
+#[test_with::root()]
 #[test]
 fn random_kills_never_cause_a_double_grant() {
-    if !is_root_or_skip() {
-        return;
-    }
     let (arena, jobs) = (Arena::new(), setting("CHAOS_JOBS", 900));
     arena.fight(jobs);
     assert_eq!(arena.log("double-grants"), "");
@@ -174,11 +172,9 @@ fn random_kills_never_cause_a_double_grant() {
         .wait_status("every FIFO to be swept", |_| arena.pool.fifos().is_empty());
 }
 
+#[test_with::root()]
 #[test]
 fn oracle_fires_when_liveness_is_broken() {
-    if !is_root_or_skip() {
-        return;
-    }
     let mut arena = Arena::new();
     arena.sabotage = Some(build_shim(&arena.pool, "blind"));
     arena.fight(900);

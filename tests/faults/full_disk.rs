@@ -9,9 +9,6 @@ use crate::common::*;
 
 /// Runs `test` on a thread with a mount namespace of its own, which its children inherit.
 fn on_small_disk(test: impl FnOnce(&TestPool) + Send) {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     let mount = |arguments: &str| {
         pool.command("mount")
@@ -37,6 +34,7 @@ fn use_up_blocks(pool: &TestPool) {
     assert_eq!(error.kind(), io::ErrorKind::StorageFull);
 }
 
+#[test_with::root()]
 #[test]
 fn full_disk_refuses_growth_but_still_releases_and_hands_over() {
     on_small_disk(|pool| {
@@ -73,6 +71,7 @@ fn full_disk_refuses_growth_but_still_releases_and_hands_over() {
     });
 }
 
+#[test_with::root()]
 #[test]
 fn pool_first_used_on_a_full_disk_works_once_there_is_room() {
     on_small_disk(|pool| {
@@ -83,6 +82,7 @@ fn pool_first_used_on_a_full_disk_works_once_there_is_room() {
     });
 }
 
+#[test_with::root()]
 #[test]
 fn disk_without_inodes_refuses_new_leases_but_still_releases() {
     on_small_disk(|pool| {

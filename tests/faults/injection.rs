@@ -163,11 +163,9 @@ fn fault_while_making_the_directory_blocks_nobody() {
     });
 }
 
+#[test_with::root()]
 #[test]
 fn fault_while_making_the_ledger_blocks_no_other_user() {
-    if !is_root_or_skip() {
-        return;
-    }
     let rig = Rig::for_two_users();
     rig.at_every_step(|fault| {
         for name in rig.pool.files() {
@@ -180,9 +178,6 @@ fn fault_while_making_the_ledger_blocks_no_other_user() {
 
 /// `prepare` gets the pool, locked, before each trial.
 fn job_among_bystanders(prepare: impl Fn(&TestPool)) {
-    if !is_root_or_skip() {
-        return;
-    }
     let rig = Rig::for_two_users();
     let (_jobs, expected) = bystanders(&rig.pool);
     rig.at_every_step(|fault| {
@@ -194,6 +189,7 @@ fn job_among_bystanders(prepare: impl Fn(&TestPool)) {
     });
 }
 
+#[test_with::root()]
 #[test]
 fn fault_in_a_job_that_grows_the_ledger_loses_no_lease() {
     job_among_bystanders(|pool| {
@@ -206,21 +202,21 @@ fn fault_in_a_job_that_grows_the_ledger_loses_no_lease() {
     });
 }
 
+#[test_with::root()]
 #[test]
 fn fault_while_repairing_the_ledger_loses_no_lease() {
     job_among_bystanders(|pool| pool.damage(LEDGER_FILES[0]));
 }
 
+#[test_with::root()]
 #[test]
 fn fault_while_repairing_the_mirror_loses_no_lease() {
     job_among_bystanders(|pool| pool.damage(LEDGER_FILES[1]));
 }
 
+#[test_with::root()]
 #[test]
 fn fault_in_a_release_does_not_strand_the_waiter() {
-    if !is_root_or_skip() {
-        return;
-    }
     let rig = Rig::for_two_users();
     let (_jobs, expected) = bystanders(&rig.pool);
     rig.at_every_step(|fault| {

@@ -86,11 +86,9 @@ fn attaching_a_process_or_to_a_lease_that_is_gone_is_an_error() {
     );
 }
 
+#[test_with::root()]
 #[test]
 fn container_that_cannot_see_an_attached_process_keeps_the_lease() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     let (lease, worker) = lease_with_worker(&pool, &open(&pool));
     lease.release().unwrap();
@@ -107,11 +105,9 @@ fn container_that_cannot_see_an_attached_process_keeps_the_lease() {
     contained("run -g 8 --no-wait -- true").succeeds();
 }
 
+#[test_with::root()]
 #[test]
 fn lease_of_a_container_ends_with_the_container() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     let holder = Job::start(&mut pool.gpudibs_as(Identity::CONTAINER, "run -g 8"));
     holder.wait_started();
@@ -124,16 +120,10 @@ fn lease_of_a_container_ends_with_the_container() {
     waiter.wait_started();
 }
 
+#[test_with::env(IN_INITIAL_PID_NAMESPACE)]
+#[test_with::root()]
 #[test]
 fn host_sees_a_contained_process_that_has_closed_its_descriptor() {
-    let namespace = std::fs::read_link("/proc/self/ns/pid").unwrap();
-    if namespace.as_os_str() != "pid:[4026531836]" {
-        eprintln!("skipped: needs the initial PID namespace");
-        return;
-    }
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     pool.write(
         "alone.sh",
@@ -212,11 +202,9 @@ fn call_after_a_warm_up_sees_what_has_changed_since() {
     assert_eq!(refusal.unwrap_err().kind(), ErrorKind::Busy);
 }
 
+#[test_with::root()]
 #[test]
 fn second_attempt_ends_with_a_container_that_has_no_proc_of_its_own() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     let run = "--pid --fork --kill-child gpudibs run -g 8 --name job --requeue";
     let holder = Job::start(pool.command("unshare").args(run.split(' ')));

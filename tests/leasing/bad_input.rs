@@ -165,11 +165,9 @@ fn releasing_what_is_gone_succeeds() {
     assert_eq!(pool.status().state_of(&other.lease()), "held");
 }
 
+#[test_with::root()]
 #[test]
 fn unusable_admin_directory_is_an_error_and_not_a_second_pool() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::unsimulated();
     for spoil in ["ln -s /unmounted/pool", "touch"] {
         // Both default places are replaced, in this mount namespace only.

@@ -166,11 +166,9 @@ fn outer_lease_lasts_until_its_inner_leases_end() {
     waiter.wait_started();
 }
 
+#[test_with::root()]
 #[test]
 fn another_user_cannot_draw_on_or_release_a_lease() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     let outer = Job::start(&mut pool.gpudibs_as(Identity::user(60_001), "run -g 2"));
     let id = outer.lease();

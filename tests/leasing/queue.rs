@@ -114,19 +114,17 @@ fn second_user_goes_first(config: &str) -> bool {
     colleague.has_started()
 }
 
+#[test_with::root()]
 #[test]
 fn second_users_job_goes_ahead_of_the_first_users_sweep() {
-    if is_root_or_skip() {
-        assert!(second_user_goes_first(""));
-        assert!(second_user_goes_first("order = \"fair\""));
-    }
+    assert!(second_user_goes_first(""));
+    assert!(second_user_goes_first("order = \"fair\""));
 }
 
+#[test_with::root()]
 #[test]
 fn fifo_order_ignores_who_asks() {
-    if is_root_or_skip() {
-        assert!(!second_user_goes_first("order = \"fifo\""));
-    }
+    assert!(!second_user_goes_first("order = \"fifo\""));
 }
 
 #[test]

@@ -5,7 +5,14 @@ use serde_json::{Value, json};
 use crate::host::*;
 
 fn with_cuda(machine: &str) -> Host {
-    let host = Host::new(machine);
+    let mut host = Host::new(machine);
+    // The doctor would take another test's pool of the same GPUs for a problem.
+    let mut unique = serde_json::to_string(&host.scenario).unwrap();
+    for device in host.scenario["devices"].as_array().unwrap() {
+        let uuid = device["uuid"].as_str().unwrap();
+        unique = unique.replace(uuid, &format!("{}{:08x}", &uuid[..32], fastrand::u32(..)));
+    }
+    host.set(serde_json::from_str(&unique).unwrap());
     host.nvml.add_cuda();
     host
 }

@@ -150,7 +150,7 @@ fn queue_survives_answers_that_look_like_other_hardware() {
             host.set(json!({"links_down": true}))
         }),
         ("--gpu-mem 10G", |host| {
-            let errors = json!({"nvmlDeviceGetMemoryInfo_v2": NO_PERMISSION});
+            let errors = json!({"nvmlDeviceGetMemoryInfo_v2": NO_PERMISSION, "nvmlDeviceGetMemoryInfo": NO_PERMISSION});
             host.set(json!({"errors": errors}))
         }),
         ("-g 4", |host| {

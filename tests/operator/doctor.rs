@@ -99,18 +99,23 @@ fn directory_that_the_caller_cannot_use_is_a_problem() {
         "file",
         "directory",
     );
-    if is_root_or_skip() {
-        set_mode(&pool.dir(), 0o755);
-        let doctor = pool
-            .gpudibs_as(Identity::user(61_001), "doctor --json")
-            .run();
-        assert_finds(
-            doctor,
-            ["directory", "problem"],
-            "you cannot write",
-            "chmod 777",
-        );
-    }
+}
+
+#[test_with::root()]
+#[test]
+fn directory_that_only_others_can_write_is_a_problem() {
+    let pool = TestPool::new();
+    pool.status();
+    set_mode(&pool.dir(), 0o755);
+    let doctor = pool
+        .gpudibs_as(Identity::user(61_001), "doctor --json")
+        .run();
+    assert_finds(
+        doctor,
+        ["directory", "problem"],
+        "you cannot write",
+        "chmod 777",
+    );
 }
 
 #[test]
@@ -238,11 +243,9 @@ fn with_own_tmp(pool: &TestPool, tmp: &str, script: &str) -> Finished {
     unshare.arg(format!("{prelude}; {script}")).run()
 }
 
+#[test_with::root()]
 #[test]
 fn private_tmp_is_seen_from_inside_and_from_outside() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     let service = "host/systemd-private-1-worker.service-x/tmp";
     let inside = "export GPUDIBS_DIR=/tmp/gpudibs; gpudibs run true; gpudibs doctor --json";
@@ -263,11 +266,9 @@ fn private_tmp_is_seen_from_inside_and_from_outside() {
     );
 }
 
+#[test_with::root()]
 #[test]
 fn both_default_directories_in_use_is_a_problem() {
-    if !is_root_or_skip() {
-        return;
-    }
     let script = "mkdir -m 777 /var/lib/gpudibs
         gpudibs --dir /tmp/gpudibs run -- gpudibs --dir /var/lib/gpudibs doctor --json";
     let found = with_own_tmp(&TestPool::new(), "host", script);
@@ -279,11 +280,9 @@ fn both_default_directories_in_use_is_a_problem() {
     );
 }
 
+#[test_with::root()]
 #[test]
 fn pool_in_any_other_directory_is_found_through_its_holders() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::unsimulated();
     let nvml = StandIn::new(Driver::Current, &scenario("rtx-3090-x4"));
     let mut nested = pool.gpudibs_as(

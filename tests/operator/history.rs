@@ -247,11 +247,9 @@ fn nothing_in_the_files_place_fails_a_lease() {
     }
 }
 
+#[test_with::root()]
 #[test]
 fn unwritable_file_fails_no_lease() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     pool.run("run true").succeeds();
     set_mode(&pool.dir().join(FILE), 0o444);

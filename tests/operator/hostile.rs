@@ -21,13 +21,14 @@ fn assert_inert(text: &str) {
     );
 }
 
+#[test_with::root()]
+#[test_with::executable(promtool)]
 #[test]
 fn every_field_stays_text_in_every_output() {
     let pool = TestPool::editable("rtx-3090-x4");
     pool.write_config(format!("[queues.{}]\nquota = 1", json!(HOSTILE)));
     std::os::unix::fs::symlink("/bin/sh", pool.path(PROGRAM)).unwrap();
-    let mut keys = vec!["note", "name", "app", "queue"];
-    keys.extend(is_root_or_skip().then_some("user"));
+    let keys = ["note", "name", "app", "queue", "user"];
     let mut run = pool.gpudibs("run --devices 0");
     run.args(keys.iter().map(|key| format!("--{key}={HOSTILE}")));
     let _holder = run

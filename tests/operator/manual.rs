@@ -25,6 +25,7 @@ fn tab_completes_commands_flags_and_values_in_bash() {
     }
 }
 
+#[test_with::executable(zsh, fish)]
 #[test]
 fn fish_completes_and_zsh_registers_its_function() {
     let pool = TestPool::new();
@@ -32,23 +33,19 @@ fn fish_completes_and_zsh_registers_its_function() {
         "autoload compinit; compinit -uD; source <(gpudibs completions zsh); echo $_comps[gpudibs]";
     let fish = "gpudibs completions fish | source; complete -C 'gpudibs history --su'";
     for (shell, script, expected) in [("zsh", zsh, "_gpudibs"), ("fish", fish, "--summary")] {
-        if has_or_skip(shell) {
-            let ran = pool
-                .command(shell)
-                .env("HOME", pool.path(""))
-                .args(["-c", script])
-                .run();
-            assert_has(&ran.succeeds().stdout, expected);
-        }
+        let ran = pool
+            .command(shell)
+            .env("HOME", pool.path(""))
+            .args(["-c", script])
+            .run();
+        assert_has(&ran.succeeds().stdout, expected);
     }
     pool.run("completions csh").exits(2).says("bash, zsh, fish");
 }
 
+#[test_with::executable(man)]
 #[test]
 fn man_page_renders_without_warnings_and_has_every_key() {
-    if !has_or_skip("man") {
-        return;
-    }
     let mut man = TestPool::new().command("man");
     man.current_dir(project_path("packaging/generated"));
     let page = man

@@ -6,13 +6,12 @@ use crate::*;
 /// Passes the metrics through Prometheus's own parser and linter.
 #[track_caller]
 pub fn assert_promtool_accepts(pool: &TestPool) {
-    if has_or_skip("promtool") {
-        pool.write("page.prom", pool.run("metrics").succeeds().stdout);
-        let check = "promtool check metrics < page.prom";
-        pool.command("sh").args(["-c", check]).run().succeeds();
-    }
+    pool.write("page.prom", pool.run("metrics").succeeds().stdout);
+    let check = "promtool check metrics < page.prom";
+    pool.command("sh").args(["-c", check]).run().succeeds();
 }
 
+#[test_with::executable(promtool)]
 #[test]
 fn figures_are_those_of_the_pool() {
     let pool = TestPool::editable("a100-mig");

@@ -84,11 +84,9 @@ fn survivors_are_named() {
     assert_has(&printed(&pool, ""), ", orphaned\n");
 }
 
+#[test_with::root()]
 #[test]
 fn long_queue_is_shortened_but_the_callers_places_are_all_shown() {
-    if !is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     pool.write_config("order = 'fifo'");
     let (_holder, library) = (pool.holder("-g all"), pool.open());

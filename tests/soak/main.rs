@@ -106,11 +106,10 @@ fn assert_is_noticed(sabotage: Sabotage, violation: Count) {
     assert!(is_noticed);
 }
 
+#[test_with::root()]
 #[test]
 fn double_grant_is_noticed_when_liveness_is_broken() {
-    if common::is_root_or_skip() {
-        assert_is_noticed(Sabotage::Blind, DoubleGrants);
-    }
+    assert_is_noticed(Sabotage::Blind, DoubleGrants);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use nvml_wrapper_sys::bindings::NvmlLib;
 use super::failure::{self, Answer, Code};
 use super::raw::Device;
 use crate::Result;
-use crate::sys::fork::Birth;
+use crate::sys::fork::ForkEpoch;
 
 /// Calls a function through its field: the method of the same name panics if the symbol is
 /// missing. The caller vouches for the arguments.
@@ -26,7 +26,7 @@ pub(super) use call;
 /// NVML, started. Dropping it shuts NVML down, which counts its sessions itself.
 pub(crate) struct Driver {
     pub(super) library: NvmlLib,
-    birth: Birth,
+    epoch: ForkEpoch,
 }
 
 impl Driver {
@@ -36,8 +36,8 @@ impl Driver {
         let library = library.map_err(|cause| failure::no_library(&cause))?;
         // SAFETY: the call takes no argument.
         unsafe { call!(library, nvmlInit_v2) }.map_err(failure::no_driver)?;
-        let birth = Birth::current();
-        Ok(Arc::new(Self { library, birth }))
+        let epoch = ForkEpoch::current();
+        Ok(Arc::new(Self { library, epoch }))
     }
 
     /// Such as `570.86.15`.
@@ -81,7 +81,7 @@ impl Driver {
 impl Drop for Driver {
     fn drop(&mut self) {
         // NVML's state does not survive a fork, so a child leaves its parent's session alone.
-        if self.birth.is_current() {
+        if self.epoch.is_current() {
             // SAFETY: each handle keeps its session alive, so none is left.
             let _ = unsafe { call!(self.library, nvmlShutdown) };
         }

@@ -144,7 +144,7 @@ fn time_limit_counts_held_time_over_all_attempts() {
             .ledger
             .get(job)
             .unwrap()
-            .bar_to_requeue(&world.ledger, world.now)
+            .why_no_requeue(&world.ledger, world.now)
             .is_some()
     );
 }

@@ -2,7 +2,7 @@
 
 use super::world::World;
 use crate::ErrorKind;
-use crate::policy::{self, Vitals};
+use crate::policy::{self, Liveness};
 
 #[test]
 fn members_take_their_places_while_an_outsider_and_a_sixth_wait() {
@@ -48,7 +48,7 @@ fn unclaimed_places_go_with_the_launcher_or_in_time_and_members_stay() {
         |world, launcher| {
             world.probe(
                 launcher,
-                Vitals {
+                Liveness {
                     owner_gone: true,
                     keepers_gone: false,
                 },

@@ -22,7 +22,7 @@ enum Event {
     Use { gpu: usize, gib: u64 },
     Drain(usize),
     Undrain(usize),
-    Pass(u64),
+    Cycle(u64),
 }
 
 fn keys() -> impl Strategy<Value = String> {
@@ -67,7 +67,7 @@ fn events() -> impl Strategy<Value = Vec<Event>> {
         1 => (0..8usize, select(&[0, 20][..])).prop_map(|(gpu, gib)| Event::Use { gpu, gib }),
         1 => (0..8usize).prop_map(Event::Drain),
         1 => (0..8usize).prop_map(Event::Undrain),
-        2 => select(&[1, 2500, 6000, 31_000][..]).prop_map(Event::Pass),
+        2 => select(&[1, 2500, 6000, 31_000][..]).prop_map(Event::Cycle),
     ];
     prop::collection::vec(event, 1..50)
 }
@@ -113,7 +113,7 @@ fn happen(world: &mut World, event: &Event) {
             world.undrain(&[*gpu]);
             world.settle(None);
         }
-        Event::Pass(millis) => world.pass(*millis),
+        Event::Cycle(millis) => world.pass(*millis),
     }
 }
 
@@ -223,8 +223,8 @@ proptest! {
         let mut world = World::new("dgx-1", &config);
         for event in events.iter().filter(|event| !matches!(event, Event::Use { .. })) {
             happen(&mut world, event);
-            let unheard = world.plan().claims.into_iter().filter(|claim| claim.is_offer);
-            prop_assert!(unheard.map(|claim| claim.by).all(|id| world.stopped.contains(&id)));
+            let unheard = world.plan().reservations.into_iter().filter(|reservation| reservation.is_offer);
+            prop_assert!(unheard.map(|reservation| reservation.by).all(|id| world.stopped.contains(&id)));
         }
     }
 

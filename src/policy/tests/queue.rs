@@ -1,7 +1,7 @@
 //! Order, keeping, unmanaged use and nesting.
 
 use super::world::World;
-use crate::policy::{self, Vitals};
+use crate::policy::{self, Liveness};
 
 #[test]
 fn blocked_request_keeps_only_what_it_could_use() {
@@ -85,7 +85,7 @@ fn lease_outlives_its_owner_until_the_keepers_are_known_to_be_gone() {
     let next = world.ask(1, "gpus=1");
     world.probe(
         job,
-        Vitals {
+        Liveness {
             owner_gone: true,
             keepers_gone: false,
         },
@@ -127,7 +127,7 @@ fn hand_over_rings_few_however_long_the_queue_is() {
     (0..100).for_each(|_| _ = world.ask(1, "gpus=8"));
     policy::force_end(&mut world.ledger, holder, world.now);
     let plan = world.plan();
-    let (_, rung) = policy::assign_duties(&mut world.ledger, &plan, None, world.now);
+    let (_, rung) = policy::assign_watches(&mut world.ledger, &plan, None, world.now);
     assert_eq!(rung, [plan.queue[0]]);
 }
 

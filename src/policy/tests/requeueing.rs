@@ -2,7 +2,7 @@
 
 use super::world::World;
 use crate::ledger::{LeaseId, StopCause};
-use crate::policy::{self, Vitals};
+use crate::policy::{self, Liveness};
 
 /// A launcher and its two members, who fill the host.
 fn gang(world: &mut World, keys: &str) -> [LeaseId; 3] {
@@ -99,7 +99,7 @@ fn request_is_withdrawn_if_its_last_attempt_lingers_past_the_limit() {
     world.kill(inner);
     world.probe(
         outer,
-        Vitals {
+        Liveness {
             owner_gone: false,
             keepers_gone: true,
         },

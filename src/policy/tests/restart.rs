@@ -2,10 +2,10 @@
 
 use super::world::World;
 use crate::ErrorKind;
-use crate::policy::Vitals;
+use crate::policy::Liveness;
 
 const WORKER: &str = "gpus=2 name=w restart-window=30";
-const ORPHANED: Vitals = Vitals {
+const ORPHANED: Liveness = Liveness {
     owner_gone: true,
     keepers_gone: false,
 };
@@ -36,7 +36,7 @@ fn restart_gets_the_same_lease_once_the_survivors_are_gone() {
     assert_eq!(world.waiting(), [first, outsider]);
     world.probe(
         first,
-        Vitals {
+        Liveness {
             owner_gone: false,
             keepers_gone: true,
         },

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::config::Config;
 use crate::inventory::{Inventory, Machine};
 use crate::ledger::{Account, Drain, Entry, LeaseId, Ledger, Now, Process, Slot};
-use crate::policy::{self, Applicant, Plan, Sight, Vitals};
+use crate::policy::{self, Admission, HostFacts, Liveness, Plan};
 use crate::report::Report;
 use crate::{LeaseStatus, Request, Result};
 
@@ -41,19 +41,19 @@ impl World {
     fn apply<T>(
         &mut self,
         request: &Request,
-        step: impl FnOnce(&mut Ledger, &Applicant<'_>) -> Result<T>,
+        step: impl FnOnce(&mut Ledger, &Admission<'_>) -> Result<T>,
     ) -> Result<T> {
-        let sight = Sight {
+        let facts = HostFacts {
             machine: Arc::new(self.machine.clone()),
-            ..Sight::default()
+            ..HostFacts::default()
         };
         let mut ledger = self.ledger.clone();
-        let slots = policy::observe(&mut ledger, &sight, &self.config, self.now)?;
+        let slots = policy::observe(&mut ledger, &facts, &self.config, self.now)?;
         let result = step(
             &mut ledger,
-            &Applicant {
+            &Admission {
                 request,
-                sight: &sight,
+                facts: &facts,
                 slots: &slots,
                 config: &self.config,
             },
@@ -89,8 +89,8 @@ impl World {
                 .map(|user| (Account::Name(user), uid.to_string())),
             ..policy::Context::default()
         };
-        let id = self.apply(&request, |ledger, applicant| {
-            policy::admit(ledger, applicant, entry, context, now)
+        let id = self.apply(&request, |ledger, admission| {
+            policy::admit(ledger, admission, entry, context, now)
         })?;
         self.requests.push((id, request));
         self.settle(Some(id));
@@ -107,7 +107,7 @@ impl World {
         for _ in 0..10_000 {
             policy::reap(&mut self.ledger, &[], self.now);
             let plan = policy::schedule(&mut self.ledger, &self.config, caller, self.now);
-            rung.extend(policy::assign_duties(&mut self.ledger, &plan, caller, self.now).1);
+            rung.extend(policy::assign_watches(&mut self.ledger, &plan, caller, self.now).1);
             rung.retain(|id| !self.stopped.contains(id) && self.is_waiting(*id));
             // The last first, so that nothing depends on waiters waking in order.
             let Some(&next) = rung.last() else {
@@ -122,8 +122,8 @@ impl World {
 
     fn call(&mut self, id: LeaseId) {
         let (request, now) = (self.request(id), self.now);
-        self.apply(&request, |ledger, applicant| {
-            policy::refresh(ledger, applicant, id, now)
+        self.apply(&request, |ledger, admission| {
+            policy::refresh(ledger, admission, id, now)
         })
         .unwrap();
         policy::answer(&mut self.ledger, id, self.now);
@@ -145,15 +145,15 @@ impl World {
     pub fn kill(&mut self, id: LeaseId) {
         self.probe(
             id,
-            Vitals {
+            Liveness {
                 owner_gone: true,
                 keepers_gone: true,
             },
         );
     }
 
-    pub fn probe(&mut self, id: LeaseId, vitals: Vitals) {
-        policy::reap(&mut self.ledger, &[(id, vitals)], self.now);
+    pub fn probe(&mut self, id: LeaseId, liveness: Liveness) {
+        policy::reap(&mut self.ledger, &[(id, liveness)], self.now);
         self.settle(None);
     }
 
@@ -166,8 +166,8 @@ impl World {
     /// Its owner queues it again while its processes still run.
     pub fn requeue_with_survivors(&mut self, id: LeaseId) {
         let (request, now) = (self.request(id), self.now);
-        self.apply(&request, |ledger, applicant| {
-            policy::requeue(ledger, applicant, id, now)
+        self.apply(&request, |ledger, admission| {
+            policy::requeue(ledger, admission, id, now)
         })
         .unwrap();
     }
@@ -177,7 +177,7 @@ impl World {
         self.requeue_with_survivors(id);
         self.probe(
             id,
-            Vitals {
+            Liveness {
                 owner_gone: false,
                 keepers_gone: true,
             },
@@ -209,7 +209,7 @@ impl World {
     /// Who is rung by the next transaction. They then answer.
     pub fn rung(&mut self) -> Vec<LeaseId> {
         let plan = self.plan();
-        let rung = policy::assign_duties(&mut self.ledger, &plan, None, self.now).1;
+        let rung = policy::assign_watches(&mut self.ledger, &plan, None, self.now).1;
         self.pass(0);
         rung
     }

@@ -1,0 +1,34 @@
+//! Finding the leases that someone means, and may change.
+
+use crate::ledger::{Entry, LeaseId, Ledger};
+use crate::text::quoted;
+use crate::{Error, Result};
+
+/// The leases with this id, or else this name or app. The caller's own hide those of other users.
+pub(crate) fn look_up(ledger: &Ledger, wanted: &str, uid: u32) -> Result<Vec<LeaseId>> {
+    let by_id = wanted.parse().ok().and_then(|id| ledger.get(id));
+    let named = |entry: &&Entry| {
+        [&entry.name, &entry.app]
+            .iter()
+            .any(|name| name.as_deref() == Some(wanted))
+    };
+    let mut found: Vec<&Entry> = match by_id {
+        Some(entry) => vec![entry],
+        None => ledger.leases.iter().filter(named).collect(),
+    };
+    if found.iter().any(|entry| entry.is_of(uid)) {
+        found.retain(|entry| entry.is_of(uid));
+    }
+    found.iter().try_for_each(|entry| entry.check_user(uid))?;
+    if found
+        .iter()
+        .any(|entry| entry.account() != found[0].account())
+    {
+        let message = format!(
+            "several users have a lease called {}; give its id",
+            quoted(wanted)
+        );
+        return Err(Error::invalid(message));
+    }
+    Ok(found.iter().map(|entry| entry.id).collect())
+}

@@ -1,0 +1,7 @@
+//! What happens to a lease after its admission, until it ends.
+
+pub mod lookup;
+pub mod reaper;
+pub mod restart;
+pub mod stop;
+pub mod transitions;

@@ -1,0 +1,8 @@
+//! What the host has, what is free, and which part of that a request gets.
+
+pub mod allocator;
+pub mod devices;
+pub mod drain;
+pub mod observe;
+pub mod placement;
+pub mod usage;

@@ -1,0 +1,164 @@
+//! Serving the queue.
+//!
+//! Only the caller's own request is granted, since only its device facts are fresh. What another waiter
+//! would get is reserved for it as an offer, and that waiter is woken. Offers are not stored: every
+//! transaction computes them again, until the waiter confirms or is unresponsive.
+
+use std::collections::BTreeMap;
+
+use super::cycle::Cycle;
+use super::pending::PendingReason;
+use super::placeholders;
+use crate::config::Config;
+use crate::ledger::{Booking, Entry, Hold, Kind, LeaseId, Ledger, Now, Slot, StopCause, Ticket};
+use crate::policy::lifecycle::reaper;
+use crate::policy::lifecycle::stop;
+use crate::policy::lifecycle::transitions;
+
+/// How long a woken waiter has to check in before it is passed over.
+pub(crate) const ANSWER_MILLIS: u64 = 5000;
+
+pub(crate) type Waiter<'a> = (&'a Entry, &'a Ticket);
+
+/// The outcome of one scheduling cycle.
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    /// Every waiter that is not suspended, in the order served.
+    pub queue: Vec<LeaseId>,
+    /// What is reserved for waiters, in the same order.
+    pub reservations: Vec<Reservation>,
+    /// For each device in unmanaged use, and under None for busy ports, the first waiter held up.
+    pub awaited: BTreeMap<Option<Slot>, LeaseId>,
+    /// Why each waiter has no offer. Only [`explain`] fills in those that simply lack room.
+    pub pending: BTreeMap<LeaseId, PendingReason>,
+    /// Whether any waiter may be held up by host resources alone.
+    pub host_resources_are_scarce: bool,
+}
+
+impl Plan {
+    /// For when nobody's turn can be known.
+    pub fn by_arrival(ledger: &Ledger) -> Self {
+        Self {
+            queue: ledger.waiters().map(|(entry, _)| entry.id).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The reservations that others may be waiting on. A long queue can reserve hundreds of ports and
+    /// CPUs while it waits for GPUs, and those block nobody.
+    pub fn blocking_reservations(&self) -> impl Iterator<Item = &Reservation> {
+        self.reservations.iter().filter(|reservation| {
+            reservation.is_offer
+                || self.host_resources_are_scarce
+                || reservation
+                    .bookings
+                    .iter()
+                    .any(|booking| booking.has(Kind::Gpus))
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Reservation {
+    pub by: LeaseId,
+    pub within: Option<LeaseId>,
+    /// The waiter's own booking, and then one for each member of its gang.
+    pub bookings: Vec<Booking>,
+    /// True if this is all that the waiter asked for, and false for a part reserved while it waits.
+    pub is_offer: bool,
+    /// The launcher and the position of the placeholder that it takes.
+    pub placeholder: Option<(LeaseId, usize)>,
+}
+
+impl Reservation {
+    /// Whether it counts against a request `within` a lease. A blocked waiter reserves nothing against
+    /// another lease's inner requests: it may be waiting for that lease, which waits for them.
+    pub fn binds(&self, within: Option<LeaseId>) -> bool {
+        self.is_offer || within.is_none() || within == self.within
+    }
+}
+
+pub(crate) fn is_unresponsive(ticket: &Ticket, now: Now) -> bool {
+    ticket
+        .rung_at
+        .is_some_and(|rung| now.is_past(rung, ANSWER_MILLIS))
+}
+
+/// Plans for every waiter, evicts for those that may, and grants `confirming` if its turn has come.
+pub(crate) fn schedule(
+    ledger: &mut Ledger,
+    config: &Config,
+    confirming: Option<LeaseId>,
+    now: Now,
+) -> Plan {
+    let mut plan = Cycle::plan(ledger, config, now, false);
+    while evict_victims(ledger, &plan, now) {
+        // Placeholders and reserved leases have no process to wait for.
+        reaper::reap(ledger, &[], now);
+        plan = Cycle::plan(ledger, config, now, false);
+    }
+    let offer = plan
+        .reservations
+        .iter()
+        .position(|reservation| reservation.is_offer && Some(reservation.by) == confirming);
+    let Some(at) = offer else {
+        return plan;
+    };
+    grant(ledger, plan.reservations.swap_remove(at), now);
+    // A grant can add placeholders, free part of one, or become a victim, so the plan is stale.
+    schedule(ledger, config, None, now)
+}
+
+/// The same cycle over a committed ledger, which also records what each waiter lacks and who has it.
+pub(crate) fn explain(ledger: &Ledger, config: &Config, now: Now) -> Plan {
+    Cycle::plan(ledger, config, now, true)
+}
+
+/// Says whether anyone was newly asked to stop.
+fn evict_victims(ledger: &mut Ledger, plan: &Plan, now: Now) -> bool {
+    let mut any = false;
+    for (&preemptor, reason) in &plan.pending {
+        let PendingReason::Victims(victims) = reason else {
+            continue;
+        };
+        for &victim in victims {
+            if stop::ask(ledger, victim, StopCause::Preempted, Some(preemptor), now) {
+                any = true;
+                let ticket = ledger
+                    .get_mut(preemptor)
+                    .and_then(|entry| entry.ticket.as_mut());
+                ticket
+                    .into_iter()
+                    .for_each(|ticket| ticket.has_evicted = true);
+            }
+        }
+    }
+    any
+}
+
+fn grant(ledger: &mut Ledger, reservation: Reservation, now: Now) {
+    for &slot in reservation
+        .bookings
+        .iter()
+        .flat_map(|booking| &booking.devices)
+    {
+        let record = &mut ledger.devices[slot];
+        (record.touched, record.unmanaged) = (false, false);
+    }
+    if let Some((launcher, at)) = reservation.placeholder {
+        placeholders::take_placeholder(ledger, reservation.by, launcher, at, now);
+    }
+    if let Some(entry) = ledger.get_mut(reservation.by) {
+        let mut bookings = reservation.bookings.into_iter();
+        transitions::end_attempt(entry, now);
+        entry.ticket = None;
+        entry.since = now.unix_seconds();
+        entry.hold = Some(Hold {
+            attempt: entry.attempt,
+            granted_at: now.millis,
+            booking: bookings.next().unwrap_or_default(),
+            placeholders: placeholders::placeholders(entry, bookings),
+            ..Hold::default()
+        });
+    }
+}

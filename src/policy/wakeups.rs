@@ -1,0 +1,194 @@
+//! Which leases each waiter watches, and which waiters are woken. With no daemon, the waiters notice
+//! exits themselves.
+//!
+//! Any transaction serves the whole queue, so one watcher for each lease is enough. The oldest waiter
+//! leads: it watches the holders and the waiters with reservations. Every other waiter watches the one
+//! that arrived before it. So a hand-over wakes two or three processes, however long the queue is. Each
+//! PID namespace with holders has its own lead, since only that can see their pids.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::ledger::{Entry, LeaseId, Ledger, Millis, Now, Slot};
+use crate::limits;
+use crate::policy::scheduler::pending::PendingReason;
+use crate::policy::scheduler::plan::{ANSWER_MILLIS, Plan, is_unresponsive};
+
+const WATCHER_MILLIS: Millis = 1000;
+const LINGER_POLL_MILLIS: Millis = 100;
+const UNMANAGED_POLL_MILLIS: Millis = 1000;
+/// While a GPU is drained, NVML stays closed for long enough that a reset gets through.
+const DRAINED_POLL_MILLIS: Millis = 10_000;
+/// A transaction costs more in a longer queue, so the lead checks in less often there.
+const MILLIS_PER_WAITER: Millis = 10;
+/// How long a waiter may reserve resources before it must show that it still responds.
+const PING_MILLIS: Millis = 2000;
+
+/// What a waiter watches until its next transaction.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct WatchAssignment {
+    pub watch: Vec<LeaseId>,
+    /// How soon to check in even if nothing happens.
+    pub period: Millis,
+    /// Only the lead checks in on its timer. The others just check that the heartbeat goes on.
+    pub is_lead: bool,
+    /// How often to ask NVML, if it waits for unmanaged use or a fault to end.
+    pub poll: Option<Millis>,
+    /// No GPU is drained and none of its own is faulty, so nobody is likely to need a reset.
+    pub may_keep_driver: bool,
+}
+
+impl WatchAssignment {
+    fn poll_every(&mut self, period: Millis) {
+        self.poll = Some(self.poll.map_or(period, |poll| poll.min(period)));
+        self.period = self.period.min(period);
+    }
+}
+
+/// Records that a waiter has checked in.
+pub(crate) fn answer(ledger: &mut Ledger, id: LeaseId, now: Now) {
+    if let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) {
+        (ticket.seen_at, ticket.rung_at) = (now.millis, None);
+    }
+}
+
+/// Returns the caller's assignment, and the waiters to wake: those with an offer or a new assignment.
+pub(crate) fn assign_watches(
+    ledger: &mut Ledger,
+    plan: &Plan,
+    caller: Option<LeaseId>,
+    now: Now,
+) -> (WatchAssignment, Vec<LeaseId>) {
+    if ledger.waiters().next().is_none() {
+        return Default::default();
+    }
+    let offers: BTreeMap<LeaseId, bool> = plan
+        .blocking_reservations()
+        .map(|reservation| (reservation.by, reservation.is_offer))
+        .collect();
+    let mut in_the_way: BTreeSet<LeaseId> = offers.keys().copied().collect();
+    for reason in plan.pending.values() {
+        if let PendingReason::Behind(ahead) = reason {
+            in_the_way.insert(*ahead);
+        }
+    }
+    let mut own = WatchAssignment::default();
+    let mut ring = Vec::new();
+    for (id, assignment) in assignments(ledger, plan, now) {
+        let digest = digest(ledger, &assignment, plan.pending.get(&id));
+        let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) else {
+            continue;
+        };
+        let is_caller = Some(id) == caller;
+        let is_news = std::mem::replace(&mut ticket.duty, digest) != digest && !is_caller;
+        let is_overdue = in_the_way.contains(&id) && now.is_past(ticket.seen_at, PING_MILLIS);
+        if is_news || is_overdue || offers.get(&id) == Some(&true) {
+            // Woken again even if it has not responded, since the last wake-up may have been lost.
+            ticket.rung_at.get_or_insert(now.millis);
+            ring.push(id);
+        }
+        if is_caller {
+            own = assignment;
+        }
+    }
+    (own, ring)
+}
+
+fn lead_period(waiters: u64) -> Millis {
+    WATCHER_MILLIS.max(waiters.min(limits::LEASES as u64) * MILLIS_PER_WAITER)
+}
+
+/// The timer of every waiter but the lead. It is longer than the lead's, so a heartbeat always comes in
+/// between.
+pub(crate) fn standby_period(waiters: u64) -> Millis {
+    lead_period(waiters) * 3 / 2
+}
+
+fn assignments(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, WatchAssignment)> {
+    let waiters = plan.queue.len() as u64;
+    let period = lead_period(waiters);
+    let scopes_of_holders: BTreeSet<_> = ledger
+        .holders()
+        .map(|(entry, _)| entry.owner.scope)
+        .collect();
+    let mut latest_in_scope = BTreeMap::new();
+    let mut polled = BTreeSet::new();
+    let has_drain = ledger.devices.iter().any(|record| record.drain.is_some());
+    let answering = ledger
+        .waiters()
+        .filter(|(_, ticket)| !is_unresponsive(ticket, now));
+    let assignments = answering.map(|(entry, ticket)| {
+        let scope = scopes_of_holders.get(&entry.owner.scope);
+        let mut assignment = match latest_in_scope.insert(scope, entry.id) {
+            Some(previous) => WatchAssignment {
+                watch: vec![previous],
+                period: standby_period(waiters),
+                ..WatchAssignment::default()
+            },
+            None => lead_assignment(ledger, plan, entry, period.min(ANSWER_MILLIS)),
+        };
+        let least = if has_drain { DRAINED_POLL_MILLIS } else { 0 };
+        for (&slot, _) in plan.awaited.iter().filter(|&(_, &id)| id == entry.id) {
+            let lingers = slot.is_some_and(|slot| ledger.devices[slot].may_linger(now));
+            assignment.poll_every(match lingers {
+                true => LINGER_POLL_MILLIS * period / WATCHER_MILLIS,
+                false => UNMANAGED_POLL_MILLIS.max(least),
+            });
+        }
+        let outage = ticket.outage.as_ref();
+        let is_undrained = |&&slot: &&Slot| ledger.drain_of(slot).is_none();
+        if let Some(outage) = outage
+            && outage.candidates.iter().filter(is_undrained).count() >= entry.need.gpus as usize
+            && let Some(poll) = outage.poll_period(entry.owner.scope, &mut polled, now)
+        {
+            assignment.poll_every((poll * period / WATCHER_MILLIS).max(least));
+        }
+        assignment.may_keep_driver = !has_drain && outage.is_none();
+        (entry.id, assignment)
+    });
+    assignments.collect()
+}
+
+fn lead_assignment(ledger: &Ledger, plan: &Plan, me: &Entry, period: Millis) -> WatchAssignment {
+    let running = ledger
+        .holders()
+        .filter(|(_, hold)| hold.deserted_at.is_none());
+    let claimants = plan
+        .blocking_reservations()
+        .map(|reservation| reservation.by)
+        .filter(|&id| id != me.id);
+    let watch: BTreeSet<LeaseId> = running
+        .map(|(entry, _)| entry.id)
+        .chain(claimants)
+        .collect();
+    WatchAssignment {
+        watch: watch.into_iter().collect(),
+        period,
+        is_lead: true,
+        ..WatchAssignment::default()
+    }
+}
+
+/// Changes whenever the waiter would have to watch other descriptors, or report other drains.
+fn digest(ledger: &Ledger, assignment: &WatchAssignment, reason: Option<&PendingReason>) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(&[assignment.is_lead.into(), assignment.poll.is_some().into()]);
+    for entry in assignment.watch.iter().filter_map(|&id| ledger.get(id)) {
+        let hold = entry
+            .hold
+            .as_ref()
+            .map(|hold| [hold.released.into(), hold.deserted_at.is_some().into()]);
+        hasher.update(&entry.id.0.to_le_bytes());
+        hasher.update(&[entry.owner_gone.into(), entry.state().is_pending().into()]);
+        hasher.update(&hold.unwrap_or([2, 2]));
+    }
+    if let Some(PendingReason::Drains(slots)) = reason {
+        for &slot in slots {
+            let reason = ledger
+                .drain_of(slot)
+                .and_then(|drain| drain.reason.as_deref());
+            hasher.update(&(slot as u64).to_le_bytes());
+            hasher.update(reason.unwrap_or_default().as_bytes());
+        }
+    }
+    hasher.finalize()
+}

@@ -1,0 +1,188 @@
+//! The transactions that a lease's owner makes while it waits or holds.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::lease::{Handle, Phase, State};
+use super::transaction::{Outcome, Transaction};
+use crate::inventory::{Detail, Query};
+use crate::ledger;
+use crate::liveness::fifo;
+use crate::policy::{self, Admission, HostFacts, Plan};
+use crate::store::heartbeat;
+use crate::{Error, Grant, Result};
+
+impl Handle {
+    /// The owner's transaction. It reads no devices, so it confirms no offer.
+    pub fn check_in(&self, state: &mut State) -> Result<Outcome> {
+        let mut transaction = Transaction::begin(&self.pool)?;
+        self.mark_responsive(state, &mut transaction)?;
+        let plan = transaction.schedule(None);
+        self.conclude(state, transaction, plan, None)
+    }
+
+    /// Records that this waiter responds. False if the lease is not waiting.
+    fn mark_responsive(&self, state: &State, transaction: &mut Transaction<'_>) -> Result<bool> {
+        if state.phase != Phase::Waiting || transaction.ledger.owned(self.token()).is_none() {
+            return Ok(false);
+        }
+        transaction.require_known_features()?;
+        heartbeat::beat(transaction.dir());
+        policy::answer(&mut transaction.ledger, self.id, transaction.now);
+        Ok(true)
+    }
+
+    /// Checks in, and asks the driver only if the outcome depends on it. Most wake-ups leave NVML
+    /// closed.
+    pub fn check_in_with_facts(&self, state: &mut State) -> Result<()> {
+        let mut host = self.host_reader(state);
+        let mut did_fit = false;
+        loop {
+            let facts = host.as_ref().map_err(Error::clone);
+            let facts = facts.and_then(|host| host.facts(&self.request));
+            let Some(query) = self.try_check_in(state, facts.as_ref(), &mut did_fit)? else {
+                return Ok(());
+            };
+            host = host.and_then(|mut host| host.read(&query).map(|()| host));
+        }
+    }
+
+    /// Returns a query if facts must be read first, in which case nothing was changed. It sets
+    /// `did_fit` once the request fits the GPUs as last read.
+    fn try_check_in(
+        &self,
+        state: &mut State,
+        facts: Result<&HostFacts, &Error>,
+        did_fit: &mut bool,
+    ) -> Result<Option<Query>> {
+        let mut transaction = Transaction::open(&self.pool, true)?;
+        // The lead's timer probes the rest of a long queue.
+        transaction.reap_front(&state.watching.assignment.watch);
+        let is_waiting = self.mark_responsive(state, &mut transaction)?;
+        if let Some(doorbell) = state.doorbell.as_ref().filter(|_| is_waiting) {
+            fifo::silence(&**doorbell);
+        }
+        let now = transaction.now;
+        let trouble = match (facts, transaction.config.clone()) {
+            _ if !is_waiting => None,
+            (_, Err(_)) => None,
+            (Err(error), _) => Some(error.clone()),
+            (Ok(facts), Ok(config)) => {
+                let (machine, ledger) = (&facts.machine, &mut transaction.ledger);
+                let recheck = policy::outage::recheck(ledger, self.id);
+                let slots = policy::observe(ledger, facts, &config, now)?;
+                let admission = Admission {
+                    request: &self.request,
+                    facts,
+                    slots: &slots,
+                    config: &config,
+                };
+                let health = Query::all(Detail::Health);
+                match policy::refresh(ledger, &admission, self.id, now) {
+                    Ok(()) => {
+                        *did_fit = true;
+                        if !machine.answers(&recheck) {
+                            return Ok(Some(recheck));
+                        }
+                        return match transaction.serve(self.id, &admission, false) {
+                            Ok(plan) => self
+                                .conclude(state, transaction, plan, Some(facts))
+                                .map(|_| None),
+                            Err(query) => Ok(Some(query)),
+                        };
+                    }
+                    Err(_) if !machine.answers(&health) => return Ok(Some(health)),
+                    // The driver's answers have changed, and may change back.
+                    Err(refusal) if *did_fit || machine.has_fault() => Some(refusal),
+                    Err(refusal) => {
+                        return self.withdraw(state, transaction, refusal).map(|()| None);
+                    }
+                }
+            }
+        };
+        if let Some(error) = trouble {
+            policy::outage::stall(&mut transaction.ledger, self.id, &error, now);
+        }
+        let plan = transaction.schedule(None);
+        self.conclude(state, transaction, plan, None).map(|_| None)
+    }
+
+    fn withdraw(
+        &self,
+        state: &mut State,
+        mut transaction: Transaction<'_>,
+        why: Error,
+    ) -> Result<()> {
+        policy::withdraw(&mut transaction.ledger, self.id, transaction.now);
+        transaction.finish()?;
+        self.close(state, why);
+        self.reactor.set_news(self.id, true);
+        Ok(())
+    }
+
+    /// Commits, and brings the handle in line with the ledger. Only a call with `facts` can be granted.
+    pub fn conclude(
+        &self,
+        state: &mut State,
+        mut transaction: Transaction<'_>,
+        plan: Plan,
+        facts: Option<&HostFacts>,
+    ) -> Result<Outcome> {
+        let hold = transaction
+            .ledger
+            .get(self.id)
+            .and_then(|it| it.state().granted());
+        let new_hold = hold.filter(|_| facts.is_some() && state.phase == Phase::Waiting);
+        let keep_fifo = new_hold.map(|hold| (self.id, Some(hold.attempt)));
+        let keep = keep_fifo
+            .map(|fifo| transaction.hold_fifo(fifo))
+            .transpose()?;
+        if keep.is_some() && !state.enlisted.is_empty() {
+            policy::attach(&mut transaction.ledger, self.id, state.enlisted.clone())?;
+            transaction.adds = true;
+        }
+        let outcome = transaction.commit(plan, Some(self.id))?;
+        if let Some(facts) = facts {
+            state.machine = Arc::clone(&facts.machine);
+        }
+        let before = state.phase.clone();
+        let entry = outcome
+            .ledger
+            .owned(self.token())
+            .filter(|it| !it.owner_gone);
+        match entry.map(|entry| (entry, entry.state())) {
+            _ if matches!(before, Phase::Over(_)) => {}
+            None => self.close(state, self.id.ended()),
+            Some((_, stored)) if stored.is_pending() => {
+                if std::mem::replace(&mut state.phase, Phase::Waiting) != Phase::Waiting {
+                    self.close_keep_fd();
+                }
+                self.start_watching(state, &outcome);
+            }
+            Some((entry, stored)) => {
+                if let Some((keep, facts)) = keep.zip(facts) {
+                    state.enlisted.clear();
+                    let config = outcome.config.clone().unwrap_or_default();
+                    self.accept(
+                        Grant::of(&self.pool, &outcome.ledger, entry, facts, &config),
+                        keep,
+                    );
+                }
+                state.phase = match stored {
+                    ledger::State::Stopping(..) => Phase::Stopping,
+                    _ => Phase::Held,
+                };
+                let left = entry
+                    .next_deadline()
+                    .map(|at| at.saturating_sub(outcome.now.millis));
+                let due = left.map(|left| Instant::now() + Duration::from_millis(left.max(1)));
+                self.stop_watching(state, due);
+            }
+        }
+        if state.phase != before {
+            self.reactor
+                .set_news(self.id, state.phase != Phase::Waiting);
+        }
+        Ok(outcome)
+    }
+}
