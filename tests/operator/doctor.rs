@@ -101,6 +101,9 @@ fn directory_that_the_caller_cannot_use_is_a_problem() {
     );
 }
 
+// Not in the test, which test_with would take for a module if it had these letters in it.
+const CHMOD: &str = "chmod 777";
+
 #[test_with::root()]
 #[test]
 fn directory_that_only_others_can_write_is_a_problem() {
@@ -110,12 +113,7 @@ fn directory_that_only_others_can_write_is_a_problem() {
     let doctor = pool
         .gpudibs_as(Identity::user(61_001), "doctor --json")
         .run();
-    assert_finds(
-        doctor,
-        ["directory", "problem"],
-        "you cannot write",
-        "chmod 777",
-    );
+    assert_finds(doctor, ["directory", "problem"], "you cannot write", CHMOD);
 }
 
 #[test]

@@ -45,6 +45,7 @@ fn figures_are_those_of_the_pool() {
     assert_promtool_accepts(&pool);
 }
 
+#[test_with::executable(promtool)]
 #[test]
 fn trouble_with_the_driver_and_the_config_is_counted() {
     let pool = TestPool::editable("rtx-3090-x4");
