@@ -62,7 +62,7 @@ pub fn ledger_body(body: &[u8]) {
         }
         let liveness = |entry: &Entry| {
             let owner_gone = entry.owner_gone || roll(10) == 0;
-            let keepers_gone = (owner_gone || entry.is_changing_hands()) && roll(3) == 0;
+            let keepers_gone = (owner_gone || entry.state().previous().is_some()) && roll(3) == 0;
             let liveness = Liveness {
                 owner_gone,
                 keepers_gone,

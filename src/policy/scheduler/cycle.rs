@@ -58,7 +58,7 @@ impl<'a> Cycle<'a> {
             return Plan::default();
         }
         let usage = QuotaUsage::of(ledger, config);
-        let mut pass = Self {
+        let mut cycle = Self {
             ledger,
             config,
             now,
@@ -75,33 +75,33 @@ impl<'a> Cycle<'a> {
             explains,
             plan: Plan::default(),
         };
-        let mut waiters_left = WaitQueue::new(ledger.waiters(), config.order);
+        let mut queue = WaitQueue::new(ledger.waiters(), config.order);
         // The previous waiter, if it got nothing. A sweep's requests are all alike, so the next gets
         // the same answer without a search.
         let mut last_unserved: Option<Waiter<'_>> = None;
         while let Some((entry, ticket)) =
-            waiters_left.next(&pass.usage, |one| pass.is_schedulable(one))
+            queue.next(&cycle.usage, |one| cycle.is_schedulable(one))
         {
-            pass.plan.queue.push(entry.id);
+            cycle.plan.queue.push(entry.id);
             if is_unresponsive(ticket, now) {
-                pass.plan
+                cycle.plan
                     .pending
                     .insert(entry.id, PendingReason::Unresponsive);
                 continue;
             }
             if let Some((twin, _)) = last_unserved.filter(|&last| are_alike(last, (entry, ticket)))
             {
-                let reason = pass.plan.pending.get(&twin.id).cloned();
-                pass.plan
+                let reason = cycle.plan.pending.get(&twin.id).cloned();
+                cycle.plan
                     .pending
                     .extend(reason.map(|same| (entry.id, same)));
                 continue;
             }
-            let before = pass.progress_made();
-            pass.serve(entry, ticket);
-            last_unserved = (pass.progress_made() == before).then_some((entry, ticket));
+            let before = cycle.progress_made();
+            cycle.serve(entry, ticket);
+            last_unserved = (cycle.progress_made() == before).then_some((entry, ticket));
         }
-        pass.plan
+        cycle.plan
     }
 
     /// A count that grows whenever a waiter is offered or reserves anything.
