@@ -406,6 +406,28 @@ fn survivors_kill_sends_term_and_then_kill() {
 }
 
 #[test]
+fn survivors_kill_lets_a_paused_survivor_act_on_its_term() {
+    let pool = TestPool::new();
+    let daemon = daemon(&pool, "trap ': >terminated; exit' TERM");
+    let script = format!("{daemon}; kill -STOP $(cat daemon.pid)");
+    run_script(&pool, "--survivors kill", &script)
+        .finish()
+        .succeeds();
+    assert!(pool.path("terminated").exists());
+}
+
+#[test]
+fn a_helper_that_the_command_starts_on_term_gets_the_grace_period() {
+    let pool = TestPool::new();
+    let script = "trap 'sleep 1 && : >saved; exit 1' TERM; echo $$ >command.pid; read line";
+    let run = run_script(&pool, "--name job --grace 1h", script);
+    pid_in(&pool, "command.pid");
+    pool.run("evict job").succeeds();
+    run.wait().exits(1);
+    assert!(pool.path("saved").exists());
+}
+
+#[test]
 fn run_takes_over_when_only_the_keeper_is_killed() {
     let pool = TestPool::new();
     let script = "echo $$ >command.pid; read line; exit 7";

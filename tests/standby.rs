@@ -1,51 +1,86 @@
-//! What stands ready while a `run` waits, and a queue longer than a transaction probes.
+//! A `run` from its wait to its start, and a queue longer than a transaction probes.
 
 mod common;
 
 use std::fs;
 
-use common::{Job, Run, Signal, TestPool, compile_c, is_running, signal, wait_for, wait_until};
+use common::{Process, Run, Signal, TestPool, is_running, signal, wait_for, wait_until};
 
-fn only_child_of(pid: u32) -> u32 {
-    wait_for("a child", || {
-        let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
-        children.ok()?.trim().parse().ok()
-    })
+fn children_of(pid: u32) -> String {
+    fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default()
 }
 
-/// The keeper, and the process that would become the command.
-fn crew_of(run: &Job) -> [u32; 2] {
+fn only_child_of(pid: u32) -> u32 {
+    wait_for("a child", || children_of(pid).trim().parse().ok())
+}
+
+/// A `run` that has its grant, and waits for the pool's lock to record the two processes that come
+/// with it: the keeper, and the process that would become the command.
+fn unrecorded(pool: &TestPool) -> (Process, [u32; 2], impl Sized) {
+    use rustix::fs::{Mode, OFlags, open};
+
+    // A warning to a full pipe stalls `run` just after the grant.
+    pool.write_config("unknown = 1\n");
+    pool.command("mkfifo").arg("stderr").run().succeeds();
+    let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let pipe = open(pool.path("stderr"), flags, Mode::empty()).unwrap();
+    while rustix::io::write(&pipe, &[b'\n'; 4096]).is_ok() {}
+    let script = "exec gpudibs run -g all -- sh -c ': >ran; read line; exit 7' 2>stderr";
+    let run = pool.command("sh").args(["-c", script]).start();
+    pool.wait_status("the grant", |status| status.leases_in("held").len() == 1);
+    let lock = pool.lock();
+    rustix::io::read(&pipe, &mut vec![0; 1 << 20]).unwrap();
     let keeper = only_child_of(run.pid());
-    [keeper, only_child_of(keeper)]
+    (run, [keeper, only_child_of(keeper)], (lock, pipe))
 }
 
 #[test]
-fn waiting_run_replaces_a_process_of_its_own_that_was_killed() {
-    for victim in 0..2 {
+fn waiting_run_has_no_other_process() {
+    let pool = TestPool::new();
+    let _holder = pool.holder("-g all");
+    assert_eq!(children_of(pool.waiter("").pid()), "");
+}
+
+#[test]
+fn command_never_starts_if_run_ends_before_recording_it() {
+    for how in [Signal::TERM, Signal::KILL] {
         let pool = TestPool::new();
-        let mut holder = pool.holder("-g all");
-        let mut waiter = pool.waiter("-g all");
-        let crew = crew_of(&waiter);
-        signal(crew[victim], Signal::KILL);
-        wait_until("both to end", || !crew.into_iter().any(is_running));
-        holder.finish().succeeds();
-        assert_eq!(waiter.wait_started().indices().len(), 8);
-        waiter.finish().succeeds();
+        let (run, processes, lock) = unrecorded(&pool);
+        run.signal(how);
+        drop(lock);
+        assert_eq!(run.wait().signal, Some(how.as_raw()));
+        wait_until("both to end", || !processes.into_iter().any(is_running));
+        assert!(!pool.path("ran").exists());
         assert!(pool.status().leases().is_empty());
     }
 }
 
 #[test]
-fn run_that_ends_while_it_waits_leaves_no_process() {
+fn command_starts_once_recorded_however_long_the_lock_is_held() {
     let pool = TestPool::new();
-    let _holder = pool.holder("-g all");
-    for how in [Signal::TERM, Signal::KILL] {
-        let waiter = pool.waiter("");
-        let crew = crew_of(&waiter);
-        waiter.signal(how);
-        wait_until("both to end", || !crew.into_iter().any(is_running));
-        assert_eq!(waiter.wait().stdout, "");
-    }
+    let (mut run, _, lock) = unrecorded(&pool);
+    // Longer than the lock timeout.
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    assert!(!pool.path("ran").exists());
+    drop(lock);
+    run.finish().exits(7);
+    assert!(pool.status().leases().is_empty());
+}
+
+#[test]
+fn run_takes_over_from_a_keeper_that_is_killed_before_the_start() {
+    let pool = TestPool::new();
+    let (mut run, [keeper, _], lock) = unrecorded(&pool);
+    // The keeper does this after it has told `run` of the command's process.
+    wait_until("the keeper to leave the directory", || {
+        fs::read_link(format!("/proc/{keeper}/cwd")).is_ok_and(|cwd| cwd.as_os_str() == "/")
+    });
+    signal(keeper, Signal::KILL);
+    drop(lock);
+    wait_until("the command", || pool.path("ran").exists());
+    pool.run("run --no-wait -- true").exits(75);
+    run.finish().exits(7);
+    assert!(pool.status().leases().is_empty());
 }
 
 #[test]
@@ -71,23 +106,6 @@ fn grant_after_a_wait_records_the_command_so_that_it_keeps_the_lease_alone() {
     pool.run("run --no-wait -- true").exits(75);
     waiter.close_stdin();
     pool.wait_empty();
-}
-
-#[test]
-fn command_gets_its_variables_where_memory_cannot_be_shared() {
-    let pool = TestPool::new();
-    let shim = pool.path("shim.so");
-    compile_c(
-        "tests/programs/no_shared_clone.c",
-        &shim,
-        &["-shared", "-fPIC", "-ldl"],
-    );
-    let run = |line| pool.gpudibs(line).env("LD_PRELOAD", &shim).start().wait();
-    let printed = run("run --devices 2,3 -- printenv CUDA_VISIBLE_DEVICES");
-    assert_eq!(printed.succeeds().says("clone refused").stdout, "2,3\n");
-    run("run -- no-such-command")
-        .exits(127)
-        .says("cannot run no-such-command");
 }
 
 #[test]
@@ -122,14 +140,18 @@ fn dead_waiters_far_down_a_queue_hold_nobody_up() {
 }
 
 #[test]
-fn paused_command_process_does_not_hold_up_the_start() {
+fn eviction_ends_a_job_whose_process_was_paused_before_the_start() {
     let pool = TestPool::new();
-    let mut holder = pool.holder("-g all");
-    let mut waiter = pool.waiter("");
-    signal(crew_of(&waiter)[1], Signal::STOP);
-    holder.finish().succeeds();
-    waiter.wait_started();
-    waiter.finish().succeeds();
+    let (run, [_, command], lock) = unrecorded(&pool);
+    signal(command, Signal::STOP);
+    drop(lock);
+    pool.run(&format!(
+        "evict {}",
+        pool.status().leases()[0]["id"].as_str().unwrap()
+    ))
+    .succeeds();
+    assert_eq!(run.wait().signal, Some(libc::SIGTERM));
+    assert!(pool.status().leases().is_empty());
 }
 
 #[test]
@@ -138,7 +160,10 @@ fn signal_ahead_of_an_immediate_grant_withdraws_the_request() {
     pool.run("run -- true").succeeds();
     let lock = pool.lock();
     let job = pool.job("--name service --restart-window 1h");
-    crew_of(&job);
+    wait_until("run to block its signals", || {
+        let status = fs::read_to_string(format!("/proc/{}/status", job.pid())).unwrap();
+        status.contains("Name:\tgpudibs") && !status.contains("SigBlk:\t0000000000000000")
+    });
     job.signal(Signal::TERM);
     drop(lock);
     assert_eq!(job.wait().signal, Some(libc::SIGTERM));

@@ -6,8 +6,6 @@ use std::io;
 use gpudibs::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 
-use crate::output::say;
-
 const USAGE: i32 = 2;
 /// `EX_TEMPFAIL`: worth trying again.
 const BUSY: i32 = 75;
@@ -38,8 +36,8 @@ impl Exit {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Failure {
-    exit: Exit,
-    message: Option<String>,
+    pub exit: Exit,
+    pub message: Option<String>,
 }
 
 impl Failure {
@@ -72,17 +70,6 @@ impl Failure {
 
     pub fn is_interruption(&self) -> bool {
         matches!(self.exit, Exit::Signal(_))
-    }
-
-    pub fn into_message(self) -> String {
-        self.message.unwrap_or_default()
-    }
-
-    pub fn report(self) -> Exit {
-        if let Some(message) = self.message {
-            say(message);
-        }
-        self.exit
     }
 }
 

@@ -3,54 +3,33 @@
 // Rust's own start-up would ignore SIGPIPE, hiding the disposition that a command must inherit.
 #![cfg_attr(not(test), no_main)]
 
-mod acquire;
 mod args;
-mod channel;
-mod completions;
-mod devices;
-mod doctor;
-mod drain;
+mod commands;
 mod failure;
-#[cfg(test)]
-mod generated;
-mod given;
-mod history;
-mod nearest;
-mod output;
-mod progress;
-mod release;
-mod run;
-mod screen;
-mod since;
 mod spark;
-mod status;
-mod steer;
+mod supervisor;
 mod sys;
-mod table;
-mod variables;
-mod waiting;
-mod watchdog;
+mod ui;
 
 use std::ffi::OsString;
 
 use clap::ArgMatches;
 
+use crate::args::{completions, grammar};
+use crate::commands::{acquire, control, devices, doctor, drain, history, run, status};
 use crate::failure::{Exit, Failure, Result};
-use crate::given::Given;
+use crate::ui::output;
 
 fn gpudibs(words: &[OsString]) -> Exit {
-    if let Some(given) = Given::of_plain_run(words) {
-        return run::run(&given, words).unwrap_or_else(Failure::report);
-    }
-    let exit = match args::command().try_get_matches_from(words) {
-        Ok(matches) => dispatch(&matches, words).unwrap_or_else(Failure::report),
+    let exit = match grammar::command().try_get_matches_from(words) {
+        Ok(matches) => dispatch(&matches, words).unwrap_or_else(output::report),
         Err(mut usage) => {
-            args::improve_hint(&mut usage, words);
+            grammar::improve_hint(&mut usage, words);
             let _ = usage.print();
             Exit::Code(usage.exit_code())
         }
     };
-    if exit != Exit::SUCCESS && args::is_for_eval(words) {
+    if exit != Exit::SUCCESS && grammar::is_for_eval(words) {
         let _ = output::print(&acquire::failing_command(exit));
     }
     exit
@@ -58,10 +37,9 @@ fn gpudibs(words: &[OsString]) -> Exit {
 
 fn dispatch(top: &ArgMatches, words: &[OsString]) -> Result<Exit> {
     let (name, matches) = top.subcommand().unwrap_or(("status", top));
-    let given = Given::of(matches);
-    let options = given.pool_options()?;
+    let options = args::pool_options(matches)?;
     let is_set = |flag| top.get_flag(flag) || matches.get_flag(flag);
-    for (flag, _) in args::STATUS_FLAGS {
+    for (flag, _) in grammar::STATUS_FLAGS {
         let takes_json = matches!(name, "devices" | "history" | "doctor");
         if top.get_flag(flag) && name != "status" && !(flag == "json" && takes_json) {
             return Err(Failure::usage(format!("{name} does not take --{flag}")));
@@ -71,18 +49,16 @@ fn dispatch(top: &ArgMatches, words: &[OsString]) -> Result<Exit> {
         "status" => status::show(&options, is_set),
         "devices" => devices::show(&options, is_set("json")),
         "history" => history::show(&options, matches, is_set("json")),
-        "doctor" if matches.get_flag(doctor::PROBE) => doctor::probe(),
+        "doctor" if matches.get_flag(grammar::CUDA_PROBE) => doctor::probe(),
         "doctor" => doctor::show(&options, is_set("json"), matches.get_flag("cuda")),
         "metrics" => status::metrics(&options),
-        "completions" => completions::show(matches),
+        "completions" => output::print(completions::script(matches)).map(|()| Exit::SUCCESS),
         "drain" => drain::drain(&options, matches),
         "undrain" => drain::undrain(&options, matches),
-        "run" => run::run(&given, words),
-        "acquire" => acquire::acquire(options, &given, matches),
-        "release" => release::release(&options, matches),
-        "evict" => steer::evict(&options, matches),
-        "suspend" => steer::suspend(&options, matches),
-        "resume" => steer::resume(&options, matches),
+        "run" => run::run(options, matches, words),
+        "acquire" => acquire::acquire(options, matches),
+        "release" => control::release(&options, matches),
+        "evict" | "suspend" | "resume" => control::change_state(name, &options, matches),
         "spark" => spark::spark(&options, matches),
         _ => unreachable!("clap accepted the unknown command {name}"),
     }

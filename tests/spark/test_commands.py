@@ -22,6 +22,10 @@ import json, os, signal, subprocess, sys
 if "STUBBORN" in os.environ:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     subprocess.Popen(["cat"])
+if "LATE_CHILD" in os.environ:
+    # Exits as its child does, which it starts only once it has been told to stop.
+    late = lambda *_: os._exit(100 - subprocess.call(["sleep", "600"]))
+    signal.signal(signal.SIGTERM, late)
 done = subprocess.run([sys.argv[1]], capture_output=True, text=True)
 print(json.dumps([done.returncode, done.stdout, done.stderr]), flush=True)
 sys.stdin.read()
@@ -125,6 +129,23 @@ def test_evicted_tree_that_ignores_term_is_killed_after_its_grace(host, jvm):
     assert host.cli("run", "--priority", "1", "--", "true").returncode == 0
     assert time.monotonic() - asked >= 2
     assert worker.wait(PATIENCE) == -signal.SIGKILL
+
+
+def test_paused_jvm_is_continued_so_that_it_acts_on_term(host, jvm):
+    worker = jvm(name="worker", grace="1h")
+    answer(worker)
+    worker.send_signal(signal.SIGSTOP)
+    assert host.cli("evict", "worker").returncode == 0
+    assert worker.wait(PATIENCE) == -signal.SIGTERM
+    wait_for(lambda: not host.leases(), "the lease to end")
+
+
+def test_child_started_during_the_grace_gets_term_too(host, jvm):
+    worker = jvm(env={"LATE_CHILD": ""}, name="worker", grace="1h")
+    answer(worker)
+    assert host.cli("evict", "worker").returncode == 0
+    assert worker.wait(PATIENCE) == 100 + signal.SIGTERM
+    wait_for(lambda: not host.leases(), "the lease to end")
 
 
 def test_worker_within_its_grace_still_has_its_lease(host, jvm):

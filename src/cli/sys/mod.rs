@@ -4,7 +4,7 @@
 
 pub mod cuda;
 pub mod descriptors;
-pub mod launch;
+pub mod exec;
 pub mod locale;
 pub mod process;
 pub mod signals;

@@ -3,6 +3,8 @@
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, waitid, waitpid};
+
 use super::{descriptors, signals};
 use crate::failure::{Context, Exit, FAILED, Result};
 
@@ -29,37 +31,30 @@ pub fn fork() -> Result<Option<u32>> {
 
 /// Makes orphaned descendants our children.
 pub fn adopt_orphans() -> Result<()> {
-    rustix::process::set_child_subreaper(Some(rustix::process::Pid::INIT))
-        .cannot("become a subreaper")
+    rustix::process::set_child_subreaper(Some(Pid::INIT)).cannot("become a subreaper")
 }
 
-pub fn name_keeper() {
+/// Takes the keeper's name, and leaves the caller's session, out of reach of the terminal and of
+/// signals to the job's process group.
+pub fn become_keeper() {
     let _ = rustix::thread::set_name(c"gpudibs-keeper");
-}
-
-/// Puts this process out of reach of the terminal and of signals to the job's group.
-pub fn leave_session() {
     let _ = rustix::process::setsid();
 }
 
-/// Lets go of the caller's streams, descriptors and working directory.
+/// Gives up the caller's streams, descriptors and working directory.
 pub fn leave_caller() {
     descriptors::close_inherited();
-    leave_directory();
-}
-
-pub fn leave_directory() {
     let _ = rustix::process::chdir(c"/");
 }
 
 pub enum Children {
     None,
     Running,
-    /// This one has ended, and stays a zombie until `reap`.
+    /// This child has ended, and stays a zombie until `reap`.
     Ended(u32, Exit),
 }
 
-/// Never waits.
+/// The state of this process's children, without waiting or reaping.
 pub fn children() -> Children {
     let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
     // SAFETY: all zeros is a valid record, and waitid fills in the fields read here.
@@ -77,9 +72,15 @@ pub fn children() -> Children {
     }
 }
 
+/// Whether a child has exited, without waiting or reaping.
+pub fn has_exited(child: u32) -> bool {
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    let child = Pid::from_raw(child as i32);
+    child.is_some_and(|child| matches!(waitid(WaitId::Pid(child), options), Ok(Some(_))))
+}
+
 /// Waits for a child to end.
 pub fn reap(child: u32) {
-    use rustix::process::{Pid, WaitOptions, waitpid};
     if let Some(child) = Pid::from_raw(child as i32) {
         let _ = rustix::io::retry_on_intr(|| waitpid(Some(child), WaitOptions::empty()));
     }

@@ -10,9 +10,9 @@ use libc::{
     SIGUSR1, SIGUSR2, SIGVTALRM, SIGWINCH, SIGXCPU, SIGXFSZ, sigset_t,
 };
 
-use crate::failure::{Context, Result};
+use crate::failure::{Context, Failure, Result};
 
-/// All that can be passed on to a command. Job control and faults keep their default actions.
+/// The signals that can be passed on to a command. Job control and faults keep their default actions.
 fn relayable() -> impl Iterator<Item = i32> {
     [
         SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGPIPE, SIGALRM, SIGTERM, SIGXCPU,
@@ -51,18 +51,19 @@ pub struct Signals {
     inherited: Inherited,
 }
 
-/// How our caller had things.
+/// The signal state that our caller gave us, and that a command must get in turn.
 #[derive(Clone, Copy)]
-pub struct Inherited {
+pub(super) struct Inherited {
     mask: sigset_t,
     ignores_children: bool,
+    ignores_pipe: bool,
 }
 
 impl Inherited {
     pub fn restore(&self) {
-        if self.ignores_children {
-            set_ignored(SIGCHLD, true);
-        }
+        set_ignored(SIGCHLD, self.ignores_children);
+        // Rust's `Command` resets this one.
+        set_ignored(SIGPIPE, self.ignores_pipe);
         change_mask(libc::SIG_SETMASK, &self.mask);
     }
 }
@@ -71,24 +72,19 @@ impl Signals {
     /// Call it before opening the pool, so that NVML's threads inherit the block.
     pub fn block() -> Result<Self> {
         let watched = set_of(relayable().chain([SIGCHLD]));
-        // SAFETY: `watched` is an initialised set.
-        let fd = unsafe { libc::signalfd(-1, &watched, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) };
-        if fd < 0 {
-            return Err(io::Error::last_os_error()).cannot("watch for signals");
-        }
         Ok(Self {
-            // SAFETY: the descriptor is new, so nothing else owns it.
-            fd: unsafe { OwnedFd::from_raw_fd(fd) },
+            fd: signalfd(&watched)?,
             inherited: Inherited {
                 mask: change_mask(libc::SIG_BLOCK, &watched),
                 // While SIGCHLD is ignored, the kernel discards exit statuses.
                 ignores_children: set_ignored(SIGCHLD, false),
+                ignores_pipe: is_ignored(SIGPIPE),
             },
         })
     }
 
-    /// The next pending signal, without waiting. It drops SIGCHLD, which only wakes a poll, those
-    /// that were ignored when we started, and those that our own failed writes raised.
+    /// The next pending signal, without waiting. It skips SIGCHLD, which only serves to wake a poll,
+    /// signals that our caller had ignored, and signals that our own failed writes raised.
     pub fn next(&self) -> Option<Received> {
         loop {
             // SAFETY: the record is plain integers.
@@ -109,16 +105,18 @@ impl Signals {
         }
     }
 
-    pub fn pending(&self) -> impl Iterator<Item = Received> {
-        std::iter::from_fn(|| self.next())
-    }
-
     pub fn next_fatal(&self) -> Option<i32> {
-        let fatal = self.pending().find(|signal| signal.is_fatal());
+        let fatal = std::iter::from_fn(|| self.next()).find(|signal| signal.is_fatal());
         fatal.map(|signal| signal.number)
     }
 
-    pub fn inherited(&self) -> Inherited {
+    /// Fails if a fatal signal is pending.
+    pub fn check(&self) -> Result<()> {
+        let interruption = self.next_fatal().map(Failure::interrupted);
+        interruption.map_or(Ok(()), Err)
+    }
+
+    pub(super) fn inherited(&self) -> Inherited {
         self.inherited
     }
 }
@@ -126,6 +124,19 @@ impl Signals {
 impl AsFd for Signals {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.fd.as_fd()
+    }
+}
+
+/// Holds Ctrl-Z back. The descriptor is readable while one is pending.
+pub fn block_ctrl_z() -> Result<OwnedFd> {
+    let set = set_of([libc::SIGTSTP]);
+    signalfd(&set).inspect(|_| _ = change_mask(libc::SIG_BLOCK, &set))
+}
+
+/// Lets a pending Ctrl-Z stop this process, and returns when it is continued.
+pub fn obey_ctrl_z() {
+    for how in [libc::SIG_UNBLOCK, libc::SIG_BLOCK] {
+        change_mask(how, &set_of([libc::SIGTSTP]));
     }
 }
 
@@ -144,13 +155,23 @@ pub fn send(pid: u32, signal: i32) {
     }
 }
 
-/// Takes the signal's default action, but dumps no core. Returns if that is not death, as in pid 1.
+/// Takes the signal's default action, but dumps no core. Returns if the process survives, as pid 1 does.
 pub(super) fn die_of(signal: i32) {
     use rustix::process::{DumpableBehavior, set_dumpable_behavior};
     let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
     set_ignored(signal, false);
     change_mask(libc::SIG_UNBLOCK, &set_of([signal]));
     send(std::process::id(), signal);
+}
+
+fn signalfd(set: &sigset_t) -> Result<OwnedFd> {
+    // SAFETY: the set is initialised.
+    let fd = unsafe { libc::signalfd(-1, set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) };
+    if fd < 0 {
+        return Err(io::Error::last_os_error()).cannot("watch for signals");
+    }
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd) })
 }
 
 fn set_of(signals: impl IntoIterator<Item = i32>) -> sigset_t {
@@ -173,7 +194,7 @@ fn change_mask(how: i32, set: &sigset_t) -> sigset_t {
     before
 }
 
-/// Returns whether it was ignored.
+/// Returns whether the signal was ignored before.
 fn set_ignored(signal: i32, ignored: bool) -> bool {
     let action = if ignored {
         libc::SIG_IGN

@@ -16,7 +16,7 @@ use self::master::Row;
 use super::GPU;
 use super::note::WebUi;
 use crate::failure::{Exit, Result};
-use crate::output::{print, warn};
+use crate::ui::output::{print, warn};
 
 const FOUND: Exit = Exit::Code(1);
 

@@ -1,75 +1,76 @@
 //! The process that stays behind to own a JVM's lease.
 
 use std::os::fd::AsFd;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use gpudibs::{Lease, LeaseState, Pool};
 
-use super::jvm::Jvm;
-use super::order::Order;
-use super::watch;
-use crate::channel::Channel;
+use super::request::DiscoveryRequest;
 use crate::failure::{Exit, FAILED, Failure, Result};
 use crate::spark::note;
-use crate::sys::descriptors::wait_readable;
+use crate::supervisor::channel::Channel;
+use crate::supervisor::watchdog::unless_abandoned;
+use crate::supervisor::{
+    Event, ForeignJob, LeaseWatch, Process, ProcessWatch, Sources, Supervisor,
+};
 use crate::sys::process;
-
-const PAUSE: Duration = Duration::from_millis(50);
 
 /// The CUDA ordinals to offer.
 pub type Answer = Result<Vec<u32>>;
 type Held = (Pool, Lease);
 
-pub fn keep(jvm: &Jvm, order: &Order, script: &Channel<Answer, ()>) -> Exit {
-    let (lease, ordinals) = match while_awaited(jvm, script, || obtain(order)) {
+pub fn keep(
+    jvm: &Process,
+    exit: &ProcessWatch,
+    request: &DiscoveryRequest,
+    script: &Channel<Answer, ()>,
+) -> Exit {
+    let (lease, ordinals) = match unless_abandoned(exit, script.as_fd(), || obtain(request)) {
         Ok(granted) => granted,
         Err(failure) => {
             script.send(&Err(failure));
             return Exit::Code(FAILED);
         }
     };
-    process::leave_session();
-    process::name_keeper();
+    process::become_keeper();
     process::leave_caller();
     script.send(&Ok(ordinals));
     if let Some((pool, lease)) = lease {
-        watch::until_gone(jvm, &pool, &lease);
+        let _ = supervise(jvm, exit, &pool, &lease);
         // A release would give up the restart window.
         let _ = lease.detach();
     }
     Exit::SUCCESS
 }
 
-/// Ends this process, and so its request, if the JVM or the script ends before `work` does.
-fn while_awaited<T>(jvm: &Jvm, script: &Channel<Answer, ()>, work: impl FnOnce() -> T) -> T {
-    let done = AtomicBool::new(false);
-    let watch = || {
-        while !done.load(Ordering::Relaxed) {
-            let hung_up = wait_readable([Some(script.as_fd())], Some(Instant::now() + PAUSE));
-            if matches!(hung_up, Ok([true])) || jvm.is_gone() {
-                process::end_after(|| Exit::Code(FAILED));
-            }
-        }
+/// Returns when the JVM or the lease has ended. Spark cannot take an address back, so a request to
+/// stop ends the JVM and its executors, and then this returns when they are all gone.
+fn supervise(jvm: &Process, exit: &ProcessWatch, pool: &Pool, lease: &Lease) -> Result<()> {
+    let sources = Sources {
+        lease: Some(LeaseWatch::new(pool, lease)?.reading_at_once()),
+        owner: Some(exit),
+        ..Sources::default()
     };
-    thread::scope(|scope| {
-        let _ = thread::Builder::new().spawn_scoped(scope, watch);
-        let result = work();
-        done.store(true, Ordering::Relaxed);
-        result
-    })
+    let mut supervisor = Supervisor::new(ForeignJob::new(jvm, lease), sources);
+    loop {
+        match (supervisor.next(None)?, supervisor.is_stopping()) {
+            (Event::StopRequested(stop), _) => supervisor.stop(stop.kill_at),
+            (Event::OwnerExited | Event::LeaseEnded, false) | (Event::JobEnded, true) => {
+                return Ok(());
+            }
+            _ => {}
+        }
+    }
 }
 
 /// There is no new lease for a driver that has one from an earlier SparkContext.
-fn obtain(order: &Order) -> Result<(Option<Held>, Vec<u32>)> {
-    let pool = Pool::open_with(&order.options)?;
-    if !order.is_worker
-        && let Some(ordinals) = earlier_ordinals(&pool, &order.label)?
+fn obtain(request: &DiscoveryRequest) -> Result<(Option<Held>, Vec<u32>)> {
+    let pool = Pool::open_with(&request.options)?;
+    if !request.is_worker
+        && let Some(ordinals) = earlier_ordinals(&pool, &request.label)?
     {
         return Ok((None, known(ordinals)?));
     }
-    let lease = order.place(&pool)?;
+    let lease = request.submit(&pool)?;
     let grant = lease.grant();
     let devices = grant.iter().flat_map(|grant| &grant.devices);
     let ordinals = known(devices.map(|device| device.ordinal).collect())?;

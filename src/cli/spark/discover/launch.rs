@@ -6,8 +6,8 @@ use std::{fs, io};
 
 use super::properties;
 use crate::failure::{Context, Failure, Result};
-use crate::output::warn;
 use crate::spark::note::WebUi;
+use crate::ui::output::warn;
 
 const WORKER_CLASS: &str = "org.apache.spark.deploy.worker.Worker";
 const DEFAULT_WEB_UI_PORT: &str = "8081";
@@ -22,6 +22,21 @@ pub struct Launch {
 pub type Conf = BTreeMap<String, String>;
 
 impl Launch {
+    /// The script has inherited the JVM's environment.
+    pub fn of(jvm: u32) -> Self {
+        let jvm = procfs::process::Process::new(jvm as i32).ok();
+        let text = |it: std::ffi::OsString| it.to_string_lossy().into_owned();
+        let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
+        Self {
+            words: jvm
+                .as_ref()
+                .and_then(|it| it.cmdline().ok())
+                .unwrap_or_default(),
+            env: variables.collect(),
+            directory: jvm.and_then(|it| it.cwd().ok()).unwrap_or_default(),
+        }
+    }
+
     pub fn is_worker(&self) -> bool {
         self.words.iter().any(|word| word == WORKER_CLASS)
     }

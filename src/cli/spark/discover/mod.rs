@@ -5,31 +5,22 @@
 mod jvm;
 mod keeper;
 mod launch;
-mod order;
 mod properties;
-mod watch;
+mod request;
 
 use clap::ArgMatches;
 use serde_json::json;
 
-use self::jvm::Jvm;
-use self::order::Order;
+use self::request::DiscoveryRequest;
 use super::GPU;
-use crate::channel;
 use crate::failure::{Exit, Failure, Result};
-use crate::output::print;
-use crate::sys::process;
+use crate::supervisor::channel;
+use crate::ui::output::print;
 
 pub fn discover(matches: &ArgMatches) -> Result<Exit> {
-    let jvm = Jvm::find()?;
-    let order = Order::new(&jvm, matches)?;
-    let (to_keeper, to_script) = channel::pair()?;
-    if process::fork()?.is_none() {
-        drop(to_keeper);
-        process::end_after(|| keeper::keep(&jvm, &order, &to_script))
-    }
-    drop(to_script);
-
+    let (jvm, exit) = jvm::find()?;
+    let request = DiscoveryRequest::new(&jvm, matches)?;
+    let (_, to_keeper) = channel::fork(|script| keeper::keep(&jvm, &exit, &request, &script))?;
     let lost = || Failure::other("the keeper ended before the grant");
     let ordinals = to_keeper.receive().ok_or_else(lost)??;
     let addresses: Vec<String> = ordinals.iter().map(u32::to_string).collect();

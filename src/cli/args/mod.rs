@@ -1,0 +1,61 @@
+//! The command line: its grammar, and the library's values made from what was typed.
+
+pub mod completions;
+#[cfg(test)]
+mod generated;
+pub mod grammar;
+mod since;
+
+use std::time::Duration;
+
+use clap::ArgMatches;
+use gpudibs::{KEYS, Key, Options, Request};
+
+use self::grammar::POOL_OPTIONS;
+use crate::failure::Result;
+
+pub fn pool_options(matches: &ArgMatches) -> Result<Options> {
+    let mut options = Options::new();
+    // A waiter, a keeper or a watch would otherwise stand in the way of a GPU's reset.
+    options.set("keep-driver", "false")?;
+    for (name, ..) in POOL_OPTIONS {
+        if let Some(value) = matches.get_one::<String>(name) {
+            options.set(name, value)?;
+        }
+    }
+    Ok(options)
+}
+
+pub fn request(matches: &ArgMatches) -> Result<Request> {
+    let mut request = Request::new();
+    for key in KEYS {
+        for value in key_values(matches, key) {
+            request.set(key.name, value)?;
+        }
+    }
+    Ok(request)
+}
+
+/// What was typed for a request key. A flag's value is `true`.
+pub fn key_values<'a>(matches: &'a ArgMatches, key: &Key) -> Vec<&'a str> {
+    match key.value_name {
+        Some(_) => values(matches, key.name),
+        None => Vec::from_iter(matches.get_flag(key.name).then_some("true")),
+    }
+}
+
+pub fn values<'a>(matches: &'a ArgMatches, name: &str) -> Vec<&'a str> {
+    let values = matches.get_many::<String>(name).unwrap_or_default();
+    values.map(String::as_str).collect()
+}
+
+/// The value of an option that has a default, in lower case.
+pub fn choice(matches: &ArgMatches, name: &str) -> String {
+    values(matches, name).concat().to_lowercase()
+}
+
+/// How long to wait; `None` is for ever.
+pub fn timeout(matches: &ArgMatches) -> Option<Duration> {
+    let no_wait = matches.get_flag("no-wait").then_some(Duration::ZERO);
+    no_wait.or(matches.get_one("timeout").copied())
+}

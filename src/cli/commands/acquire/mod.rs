@@ -1,0 +1,85 @@
+//! `gpudibs acquire`: prints the variables of a lease that a keeper process goes on holding.
+//!
+//! The keeper is forked first, since a lease cannot pass to a forked child.
+
+mod format;
+mod keeper;
+
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use clap::ArgMatches;
+use gpudibs::Options;
+
+use self::format::Format;
+pub use self::format::failing_command;
+use self::keeper::{Answer, Keeper, Printed};
+use super::waiting::AcquireSpec;
+use crate::args;
+use crate::failure::{Exit, Failure, Result};
+use crate::supervisor::ProcessWatch;
+use crate::supervisor::channel::{self, Channel};
+use crate::sys::descriptors::wait_readable;
+use crate::sys::signals::Signals;
+use crate::ui::output::print;
+
+pub fn acquire(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
+    if matches.get_flag("requeue") {
+        return Err(Failure::usage(
+            "--requeue: `acquire` has no command to run again; use `gpudibs run --requeue`",
+        ));
+    }
+    let spec = AcquireSpec::new(matches)?;
+    let duration = matches.get_one::<Duration>("for").copied();
+    if duration.is_some_and(|duration| duration.is_zero()) {
+        return Err(Failure::usage("--for needs a time above zero, such as 2h"));
+    }
+    let mut owner = None;
+    if let Some(pid) = matches.get_one::<i32>("owner") {
+        let unknown = format!("--owner {pid}: no such process; for this shell, use --owner $$");
+        owner = Some(ProcessWatch::new(pid.unsigned_abs()).ok_or(Failure::usage(unknown))?);
+        options.set("owner", &pid.to_string())?;
+    }
+    let format = match args::choice(matches, "format").as_str() {
+        "env" => Format::Env,
+        "json" => Format::Json,
+        _ => Format::Sh,
+    };
+
+    let signals = Signals::block()?;
+    let keeper = Keeper {
+        options,
+        spec,
+        owner,
+        duration,
+        format,
+        signals: &signals,
+    };
+    let (_, to_keeper) = channel::fork(|to_parent| keeper.keep(&to_parent))?;
+    let printed = answer(&to_keeper, &signals).and_then(|text| print(&text));
+    match printed {
+        Ok(()) => to_keeper.send(&Printed),
+        Err(_) => dismiss(&to_keeper),
+    }
+    printed.map(|()| Exit::SUCCESS)
+}
+
+fn answer(keeper: &Channel<Printed, Answer>, signals: &Signals) -> Answer {
+    loop {
+        let [_, answered] = wait_readable([Some(signals.as_fd()), Some(keeper.as_fd())], None)?;
+        signals.check()?;
+        if answered {
+            let lost = || Failure::other("the keeper was killed before the grant");
+            return keeper.receive().ok_or_else(lost)?;
+        }
+    }
+}
+
+/// Gives the keeper time to withdraw, so that our caller finds nothing left.
+fn dismiss(keeper: &Channel<Printed, Answer>) {
+    const PATIENCE: Duration = Duration::from_secs(5);
+    keeper.hang_up();
+    let deadline = Some(Instant::now() + PATIENCE);
+    let is_readable = || matches!(wait_readable([Some(keeper.as_fd())], deadline), Ok([true]));
+    while is_readable() && keeper.receive().is_some() {}
+}

@@ -1,0 +1,111 @@
+//! `gpudibs history`.
+
+use std::time::Duration;
+
+use clap::ArgMatches;
+use gpudibs::{DeviceStatus, Event, EventKind, GpuHours, Options, Pool, format_duration};
+
+use crate::commands::status::index_list;
+use crate::failure::{Exit, Result};
+use crate::sys::locale::local_time;
+use crate::ui::output::{json_line, print, print_json};
+use crate::ui::screen::{Screen, Tone};
+use crate::ui::table::{NOTHING, Table, or_nothing};
+
+pub fn show(options: &Options, matches: &ArgMatches, json: bool) -> Result<Exit> {
+    let pool = Pool::open_with(options)?;
+    let history = pool.history(matches.get_one("since").copied())?;
+    let screen = Screen::of_stdout();
+    match (matches.get_flag("summary"), json) {
+        (true, true) => {
+            print_json(&serde_json::json!({"users": history.users, "queues": history.queues}))
+        }
+        (true, false) => {
+            let tables = [
+                totals("USER", &history.users),
+                totals("QUEUE", &history.queues),
+            ];
+            print(&tables.map(|table| table.render(screen)).join("\n"))
+        }
+        (false, true) => print(
+            &history
+                .events
+                .iter()
+                .map(json_line)
+                .collect::<Result<String>>()?,
+        ),
+        (false, false) if history.events.is_empty() => print("No events.\n"),
+        (false, false) => {
+            let devices = pool.snapshot().map(|it| it.devices).unwrap_or_default();
+            print(&events(&history.events, &devices).render(screen))
+        }
+    }?;
+    Ok(Exit::SUCCESS)
+}
+
+fn totals(heading: &str, totals: &[GpuHours]) -> Table {
+    let headings = [heading, "GPU-HOURS", "LEASES", "CRASHES", "EVICTIONS"];
+    let mut table = Table::new(headings).clipping(&["USER", "QUEUE"]);
+    for total in totals {
+        table.row([
+            total.name.clone(),
+            format!("{:9.2}", total.gpu_hours),
+            format!("{:6}", total.leases),
+            format!("{:7}", total.crashes),
+            format!("{:9}", total.evictions),
+        ]);
+    }
+    table
+}
+
+fn events(events: &[Event], devices: &[DeviceStatus]) -> Table {
+    let headings = ["TIME", "EVENT", "LEASE", "USER", "GPUS", "DETAIL"];
+    let mut table = Table::new(headings).clipping(&["USER", "GPUS"]);
+    for event in events {
+        let tone = match event.kind {
+            EventKind::Grant | EventKind::Release => Tone::Plain,
+            EventKind::Crash | EventKind::Force => Tone::Bad,
+            _ => Tone::Caution,
+        };
+        table.row([
+            or_nothing(local_time(event.time)).into(),
+            tone.of(event.kind.as_str()),
+            or_nothing(event.lease).into(),
+            (&event.user).into(),
+            gpus(&event.devices, devices).into(),
+            detail(event).into(),
+        ]);
+    }
+    table
+}
+
+/// By today's indices, or by the starts of their UUIDs if one is a MIG instance or is not here.
+fn gpus(uuids: &[String], devices: &[DeviceStatus]) -> String {
+    let index_of = |uuid: &String| {
+        let mut whole = devices.iter().filter(|it| it.mig.is_none());
+        whole.find(|it| it.uuid == *uuid)?.index
+    };
+    match uuids.iter().map(index_of).collect::<Option<Vec<u32>>>() {
+        _ if uuids.is_empty() => NOTHING.to_owned(),
+        Some(indices) => index_list(indices),
+        None => {
+            let starts = uuids.iter().map(|uuid| uuid.chars().take(12).collect());
+            starts.collect::<Vec<String>>().join(",")
+        }
+    }
+}
+
+fn detail(event: &Event) -> String {
+    let held = |millis| format!("held {}", format_duration(Duration::from_millis(millis)));
+    let parts = [
+        event.program.clone(),
+        (event.attempt > 1).then(|| format!("attempt {}", event.attempt)),
+        event.held_ms.map(held),
+        event.cause.map(|cause| cause.as_str().to_owned()),
+        event.preemptor.map(|lease| format!("for {lease}")),
+        event.by.as_ref().map(|user| format!("by {user}")),
+        // An end's note is on its grant's line.
+        event.note.clone().filter(|_| event.held_ms.is_none()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,12 @@
+//! One module for each command, and what `run` and `acquire` share.
+
+pub mod acquire;
+pub mod control;
+pub mod devices;
+pub mod doctor;
+pub mod drain;
+pub mod history;
+pub mod run;
+pub mod status;
+mod variables;
+mod waiting;

@@ -1,0 +1,130 @@
+//! One run of the command, as `run` follows it: signals and stops go to the keeper, events come back.
+
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use gpudibs::{Grant, format_duration};
+
+use super::keeper::{KeeperCommand, KeeperEvent, RunConfig};
+use super::launch::launch;
+use super::survivors;
+use crate::failure::Result;
+use crate::supervisor::{
+    ChildJob, Event, LeaseWatch, NoJob, Outcome, Sources, StopRequest, Supervisor,
+};
+use crate::sys::process;
+use crate::sys::signals::Received;
+use crate::ui::output::say;
+
+pub struct Attempt<'a> {
+    config: RunConfig<'a>,
+    pub stop: Option<StopRequest>,
+    /// Our caller has asked, by a signal, that the job end for good.
+    pub is_cancelled: bool,
+    pub keeper_died: bool,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(config: RunConfig<'a>) -> Self {
+        Self {
+            config,
+            stop: None,
+            is_cancelled: false,
+            keeper_died: false,
+        }
+    }
+
+    /// `None` if the lease was asked to stop before the command could start.
+    pub fn run(&mut self, grant: &Grant) -> Result<Option<Outcome>> {
+        let mut lease = LeaseWatch::new(self.config.pool, self.config.lease)?;
+        if let Some(Event::StopRequested(stop)) = lease.poll() {
+            self.stop = Some(stop);
+            return Ok(None);
+        }
+        let keeper = launch(self.config, grant)?;
+        let sources = Sources {
+            signals: Some(self.config.signals),
+            peer: Some(keeper.channel.as_fd()),
+            lease: Some(lease),
+            owner: None,
+        };
+        let mut relay = Supervisor::new(NoJob, sources);
+        let (mut exit, mut term_sent) = (None, false);
+        let outcome = loop {
+            match relay.next(None)? {
+                Event::Signal(signal) if self.must_relay(signal) => {
+                    keeper.channel.send(&KeeperCommand::Signal(signal.number));
+                }
+                Event::StopRequested(stop) => {
+                    relay.sources.lease = None;
+                    keeper.channel.send(&KeeperCommand::Stop(stop.grace_left()));
+                    self.announce(stop);
+                }
+                Event::Message => match keeper.channel.receive() {
+                    Some(KeeperEvent::Forked(_)) => {}
+                    Some(KeeperEvent::TermSent) => term_sent = true,
+                    Some(KeeperEvent::CommandExited(how)) => exit = Some(how),
+                    Some(KeeperEvent::Finished(outcome)) => break Some(outcome),
+                    None => break None,
+                },
+                _ => {}
+            }
+        };
+        if !matches!(outcome, Some(Outcome::Outlived(..))) {
+            // Reaping adds the job's resource usage to ours, for time(1).
+            process::reap(keeper.pid);
+        }
+        if outcome.is_some() {
+            return Ok(outcome);
+        }
+        relay.sources.peer = None;
+        let job = ChildJob::adopt(keeper.command, exit, keeper.unrelated);
+        self.take_over(Supervisor::new(job, relay.sources), term_sent)
+            .map(Some)
+    }
+
+    /// Does the work of a keeper that died, whose children are now ours.
+    fn take_over(&mut self, mut own: Supervisor<ChildJob>, term_sent: bool) -> Result<Outcome> {
+        self.keeper_died = true;
+        match &self.stop {
+            Some(stop) if term_sent => own.resume_stop(stop.kill_at),
+            Some(stop) => _ = own.stop_command(stop.kill_at),
+            None => {}
+        }
+        let outcome = own.run_to_end(self.config.survivors, |own, event| match event {
+            Event::Signal(signal) if self.must_relay(signal) => {
+                own.job.signal_command(signal.number);
+            }
+            Event::StopRequested(stop) if own.stop_command(stop.kill_at) => self.announce(stop),
+            _ => {}
+        })?;
+        if let Outcome::Outlived(_, left) = &outcome {
+            survivors::attach(self.config.pool, self.config.lease, left);
+        }
+        Ok(outcome)
+    }
+
+    /// Notes whether the signal cancels the job, and returns whether the command has yet to get it.
+    fn must_relay(&mut self, signal: Received) -> bool {
+        self.is_cancelled |= match signal.number {
+            libc::SIGTERM => true,
+            // A program may have its own use for these, so they count only during a stop.
+            libc::SIGINT | libc::SIGQUIT | libc::SIGHUP => self.stop.is_some(),
+            _ => false,
+        };
+        !signal.reached_the_group()
+    }
+
+    fn announce(&mut self, stop: StopRequest) {
+        if !self.config.quiet {
+            let seconds = stop.grace_left().as_secs_f64().ceil();
+            say(format_args!(
+                "lease {} {}; stopping the command with TERM, and KILL in {}",
+                self.config.lease.id(),
+                stop.why,
+                format_duration(Duration::from_secs_f64(seconds))
+            ));
+        }
+        self.stop = Some(stop);
+    }
+}

@@ -1,0 +1,146 @@
+//! The keeper of a `run`: the command's parent, which releases the lease when no descendant is left.
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, PipeReader, Read};
+use std::os::fd::AsFd;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use gpudibs::{Grant, Lease, Pool, printable};
+use serde::{Deserialize, Serialize};
+
+use super::survivors;
+use crate::commands::variables;
+use crate::failure::{Exit, FAILED, Failure, NOT_EXECUTABLE, NOT_FOUND, Result};
+use crate::supervisor::channel::Channel;
+use crate::supervisor::{ChildJob, Event, Outcome, Sources, Supervisor, Survivors};
+use crate::sys::exec::exec;
+use crate::sys::process;
+use crate::sys::signals::{self, Signals};
+
+/// From `run` to its keeper.
+#[derive(Serialize, Deserialize)]
+pub enum KeeperCommand {
+    /// Send this signal to the command.
+    Signal(i32),
+    /// Stop the job within this time.
+    Stop(Duration),
+}
+
+/// From the keeper to `run`.
+#[derive(Serialize, Deserialize)]
+pub enum KeeperEvent {
+    /// The first event: the pid of the process that will become the command.
+    Forked(Result<u32>),
+    TermSent,
+    /// Sent before the command is reaped, so that its exit is known even if the keeper is killed.
+    CommandExited(Exit),
+    /// The last event. After `Ended`, the keeper has released the lease, unless that is named.
+    Finished(Outcome),
+}
+
+/// What `run` and its keeper both know once the lease is granted.
+#[derive(Clone, Copy)]
+pub struct RunConfig<'a> {
+    pub pool: &'a Pool,
+    pub lease: &'a Lease,
+    pub is_named: bool,
+    pub command: &'a [OsString],
+    pub survivors: Survivors,
+    pub signals: &'a Signals,
+    pub binds_cpus: bool,
+    pub quiet: bool,
+}
+
+type ToRun = Channel<KeeperEvent, KeeperCommand>;
+
+impl RunConfig<'_> {
+    /// The keeper's main function. If it fails later than the fork, `run` takes over the job.
+    pub fn keep(self, run: ToRun, gate: PipeReader, grant: &Grant) -> Result<Exit> {
+        signals::block_all();
+        // The command is forked first, so that it stays in the caller's process group.
+        let command = match process::adopt_orphans().and_then(|()| process::fork()) {
+            Ok(Some(pid)) => pid,
+            Ok(None) => {
+                drop(run);
+                return self.become_command(gate, grant);
+            }
+            Err(failure) => {
+                run.send(&KeeperEvent::Forked(Err(failure)));
+                return Ok(Exit::Code(FAILED));
+            }
+        };
+        process::become_keeper();
+        run.send(&KeeperEvent::Forked(Ok(command)));
+        process::leave_caller();
+        // Done while the command runs, this shortens the hand-over to the next waiter.
+        self.pool.warm_up();
+        self.supervise(command, &run).map(|()| Exit::SUCCESS)
+    }
+
+    /// Waits for `run` to open the gate. If `run` dies first, the command never starts.
+    fn become_command(self, mut gate: PipeReader, grant: &Grant) -> Result<Exit> {
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]);
+        for (name, value) in variables::changes(&grant.env) {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let keep = self.lease.keep_fd()?;
+        if gate.read_exact(&mut [0]).is_err() {
+            return Ok(Exit::Code(FAILED));
+        }
+        let cause = exec(&mut command, keep, self.signals);
+        let code = match cause.kind() {
+            ErrorKind::NotFound => NOT_FOUND,
+            _ => NOT_EXECUTABLE,
+        };
+        let program = self.command[0].to_string_lossy();
+        let message = format!("cannot run {}: {cause}", printable(&program));
+        Err(Failure::new(code, message))
+    }
+
+    fn supervise(self, command: u32, run: &ToRun) -> Result<()> {
+        let sources = Sources {
+            signals: Some(self.signals),
+            peer: Some(run.as_fd()),
+            ..Sources::default()
+        };
+        let mut supervisor = Supervisor::new(ChildJob::new(command), sources);
+        let outcome = supervisor.run_to_end(self.survivors, |supervisor, event| match event {
+            Event::CommandExited(exit) => run.send(&KeeperEvent::CommandExited(exit)),
+            Event::Message => match run.receive() {
+                Some(KeeperCommand::Signal(signal)) => supervisor.job.signal_command(signal),
+                Some(KeeperCommand::Stop(grace)) => {
+                    if supervisor.stop_command(Instant::now() + grace) {
+                        run.send(&KeeperEvent::TermSent);
+                    }
+                }
+                None => supervisor.sources.peer = None,
+            },
+            _ => {}
+        })?;
+        match &outcome {
+            Outcome::Ended(_) => self.release(),
+            // `run` decides whether to requeue the lease.
+            Outcome::Stopped(_) => {}
+            Outcome::Outlived(_, left) => survivors::attach(self.pool, self.lease, left),
+        }
+        let has_survivors = matches!(outcome, Outcome::Outlived(..));
+        run.send(&KeeperEvent::Finished(outcome));
+        if has_survivors && supervisor.wait_for_all(None)? {
+            self.release();
+        }
+        Ok(())
+    }
+
+    /// If this fails, the lease still ends once the keeper and `run` have exited.
+    fn release(self) {
+        // A named lease is left to `run`: by now a restart may have taken over its id.
+        if !self.is_named {
+            let _ = self.pool.release(&self.lease.id().to_string(), false);
+        }
+    }
+}

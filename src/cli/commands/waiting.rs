@@ -1,0 +1,179 @@
+//! Asks for a lease and waits for it, for `run` and `acquire` alike.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::ArgMatches;
+use gpudibs::{
+    ErrorKind, Grant, Lease, LeaseStatus, Pool, Request, format_duration, parse_duration,
+};
+
+use crate::args;
+use crate::failure::{Failure, Result};
+use crate::supervisor::watchdog::interruptibly;
+use crate::sys::descriptors::{pool_fd, wait_readable};
+use crate::sys::signals::Signals;
+use crate::ui::output::{say, warn};
+use crate::ui::progress::{Progress, why};
+
+const SEVERAL_INSTANCES: &str = "CUDA may show a process only one MIG instance, however many its \
+    mask names; start one process for each UUID in GPUDIBS_UUIDS";
+
+/// A request, and how to wait for it.
+pub struct AcquireSpec {
+    request: Request,
+    timeout: Option<Duration>,
+    pub quiet: bool,
+    /// Whether the request has a restart window.
+    pub awaits_restart: bool,
+}
+
+/// Descriptors that become readable when a process that wants the lease has exited.
+type Abandoned<'a> = [Option<BorrowedFd<'a>>; 2];
+
+impl AcquireSpec {
+    pub fn new(matches: &ArgMatches) -> Result<Self> {
+        let window = matches.get_one::<String>("restart-window");
+        let window = window.and_then(|text| parse_duration(text).ok());
+        Ok(Self {
+            request: args::request(matches)?,
+            timeout: args::timeout(matches),
+            quiet: matches.get_flag("quiet"),
+            awaits_restart: window.is_some_and(|window| !window.is_zero()),
+        })
+    }
+
+    /// Any failure, a fatal signal included, drops the lease and so withdraws the request.
+    pub fn obtain(
+        &self,
+        pool: &Pool,
+        signals: &Signals,
+        abandoned: Abandoned,
+    ) -> Result<(Lease, Arc<Grant>)> {
+        interruptibly(pool, signals, || (), || self.ask(pool, signals, abandoned))
+    }
+
+    /// Queues a stopped lease for its next attempt, and waits with no timeout. `None` if the lease
+    /// was ended by force while it stopped, or its outer lease is now stopping too.
+    pub fn obtain_again(
+        &self,
+        pool: &Pool,
+        lease: &Lease,
+        signals: &Signals,
+    ) -> Result<Option<Arc<Grant>>> {
+        let again = || {
+            let is_queued = self.requeue(lease, signals)?;
+            is_queued
+                .then(|| self.wait(pool, lease, signals, [None, None], None))
+                .transpose()
+        };
+        interruptibly(pool, signals, || (), again)
+    }
+
+    /// Outlasts trouble with the lock, the config or the driver, which must not cost a job its rerun.
+    fn requeue(&self, lease: &Lease, signals: &Signals) -> Result<bool> {
+        const RETRY: Duration = Duration::from_millis(500);
+        let (id, mut is_explained) = (lease.id(), false);
+        loop {
+            signals.check()?;
+            let Err(error) = lease.requeue() else {
+                return Ok(true);
+            };
+            match error.kind() {
+                ErrorKind::LockTimeout | ErrorKind::BadConfig | ErrorKind::NoDriver => {}
+                ErrorKind::Ended => return Ok(false),
+                ErrorKind::InvalidRequest => {
+                    say(error);
+                    return Ok(false);
+                }
+                _ => return Err(Failure::other(error)),
+            }
+            if !std::mem::replace(&mut is_explained, true) {
+                say(format_args!(
+                    "lease {id} will queue again once this is put right: {error}"
+                ));
+            }
+            wait_readable([Some(signals.as_fd())], Some(Instant::now() + RETRY))?;
+        }
+    }
+
+    fn ask(
+        &self,
+        pool: &Pool,
+        signals: &Signals,
+        abandoned: Abandoned,
+    ) -> Result<(Lease, Arc<Grant>)> {
+        let submitted = match self.timeout {
+            Some(Duration::ZERO) => pool.acquire(&self.request, self.timeout),
+            _ => pool.submit(&self.request),
+        };
+        if !self.quiet {
+            warn(&pool.config_warnings());
+        }
+        signals.check()?;
+        let lease = submitted?;
+        let grant = self.wait(pool, &lease, signals, abandoned, self.timeout)?;
+        if let (Some(outer), false) = (grant.within, self.quiet) {
+            say(format_args!("lease {} is within {outer}", lease.id()));
+        }
+        let instances = grant
+            .devices
+            .iter()
+            .filter(|it| it.uuid.starts_with("MIG-"));
+        if instances.count() > 1 && !self.quiet {
+            warn(&[SEVERAL_INSTANCES.to_owned()]);
+        }
+        Ok((lease, grant))
+    }
+
+    fn wait(
+        &self,
+        pool: &Pool,
+        lease: &Lease,
+        signals: &Signals,
+        [first, second]: Abandoned,
+        timeout: Option<Duration>,
+    ) -> Result<Arc<Grant>> {
+        let started = Instant::now();
+        let deadline = timeout.and_then(|it| started.checked_add(it));
+        let mut progress = (!self.quiet).then(Progress::default);
+        loop {
+            if let Some(grant) = granted(lease)? {
+                return Ok(grant);
+            }
+            let next_look = match &mut progress {
+                Some(progress) => progress.report(lease)?,
+                None => None,
+            };
+            if let Some(timeout) = timeout.filter(|it| started.elapsed() >= *it) {
+                let info = lease.info()?;
+                return granted(lease)?.ok_or_else(|| timed_out(timeout, &info));
+            }
+            let fds = [Some(pool_fd(pool)?), Some(signals.as_fd()), first, second];
+            let until = deadline.into_iter().chain(next_look).min();
+            let [has_news, _, abandoned @ ..] = wait_readable(fds, until)?;
+            if let Some(progress) = progress.as_mut().filter(|_| has_news) {
+                progress.note_wake_up(pool_fd(pool)?);
+            }
+            signals.check()?;
+            if abandoned.contains(&true) {
+                return Err(Failure::other("the owner ended before the grant"));
+            }
+        }
+    }
+}
+
+/// The grant, if it has come, or the reason why it never will. A request to stop is left for `LeaseWatch`.
+fn granted(lease: &Lease) -> Result<Option<Arc<Grant>>> {
+    let is_granted = lease.wait(Some(Duration::ZERO))?;
+    Ok(lease.grant().filter(|_| is_granted))
+}
+
+fn timed_out(timeout: Duration, info: &LeaseStatus) -> Failure {
+    Failure::busy(format!(
+        "timed out after {}{}\nRaise --timeout, or drop it to wait for as long as it takes.",
+        format_duration(timeout),
+        why(info)
+    ))
+}

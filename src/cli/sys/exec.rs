@@ -1,0 +1,25 @@
+//! Turns a forked process into the user's command.
+
+use std::io;
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use super::signals::{self, Signals};
+
+/// Gives the command the descriptor `keep`, and the signal mask and dispositions of our caller.
+/// Returns only if the exec fails.
+pub fn exec(command: &mut Command, keep: RawFd, signals: &Signals) -> io::Error {
+    let inherited = signals.inherited();
+    let prepare = move || {
+        // SAFETY: this changes only a flag of the descriptor.
+        unsafe { libc::fcntl(keep, libc::F_SETFD, 0) };
+        inherited.restore();
+        Ok(())
+    };
+    // SAFETY: the hook makes only system calls that are safe after a fork.
+    let cause = unsafe { command.pre_exec(prepare) }.exec();
+    // Reporting the failure to a closed pipe must not change the exit code.
+    signals::block_all();
+    cause
+}

@@ -1,0 +1,56 @@
+//! Results go to stdout and everything else to stderr. Neither panics on a closed stream.
+
+use std::fmt::Display;
+use std::io::{Write, stderr, stdout};
+
+use crate::failure::{Context, Exit, Failure, Result};
+
+pub fn print(text: &str) -> Result<()> {
+    let mut out = stdout().lock();
+    out.write_all(text.as_bytes())
+        .and_then(|()| out.flush())
+        .cannot("write to standard output")
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(value).cannot("write JSON")?;
+    print(&inert_json(&json))
+}
+
+/// One line of JSON Lines.
+pub fn json_line(value: &impl serde::Serialize) -> Result<String> {
+    Ok(inert_json(
+        &serde_json::to_string(value).cannot("write JSON")?,
+    ))
+}
+
+/// Escapes what JSON allows raw but would steer a terminal, and ends the line.
+pub fn inert_json(json: &str) -> String {
+    let mut inert = String::with_capacity(json.len() + 1);
+    for c in json.chars() {
+        if c > '~' && !gpudibs::printable(c.encode_utf8(&mut [0; 4])).starts_with(c) {
+            let units = c.encode_utf16(&mut [0; 2]).to_vec();
+            inert.extend(units.iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            inert.push(c);
+        }
+    }
+    inert + "\n"
+}
+
+/// One write, so that the messages of jobs that share a log do not mix.
+pub fn say(message: impl Display) {
+    let _ = stderr().write_all(format!("gpudibs: {message}\n").as_bytes());
+}
+
+/// Prints a failure's message, and returns how the program is to end.
+pub fn report(failure: Failure) -> Exit {
+    failure.message.iter().for_each(say);
+    failure.exit
+}
+
+pub fn warn(warnings: &[String]) {
+    for warning in warnings {
+        say(format_args!("warning: {warning}"));
+    }
+}

@@ -1,0 +1,155 @@
+//! What a waiting `run` or `acquire` says on stderr.
+//!
+//! Each look at the lease is a transaction, whose cost grows with the queue, so looks are rationed.
+
+use std::io::{IsTerminal, Write, stderr, stdin};
+use std::os::fd::BorrowedFd;
+use std::time::{Duration, Instant};
+
+use gpudibs::{ErrorKind, Lease, LeaseState, LeaseStatus, printable};
+use rustix::event::epoll;
+use rustix::time::{ClockId, Timespec, clock_gettime};
+
+use crate::failure::Result;
+use crate::sys::terminal;
+use crate::ui::output::say;
+use crate::ui::screen::{clip, takes_escapes};
+
+/// A waiter that is rung is often about to be granted, and then need not look at all.
+const SETTLE: Duration = Duration::from_millis(500);
+/// The first in the queue looks this often at most, the second half as often, and so on.
+const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
+/// The first rests this many times as long as a look took, so that 1,000 use under 1% of a core.
+const REST: u32 = 1000;
+
+#[derive(Default)]
+pub struct Progress {
+    latest: Option<LeaseStatus>,
+    /// The look that is owed since the lease was rung.
+    owed: Option<Instant>,
+    /// Only on a terminal: when to refresh the place in the queue, and how often.
+    refresh: Option<(Instant, Duration)>,
+    has_drawn: bool,
+}
+
+impl Progress {
+    /// Says what is due, and returns when to call again if nothing happens.
+    pub fn report(&mut self, lease: &Lease) -> Result<Option<Instant>> {
+        let now = Instant::now();
+        let is_live = self.refresh.is_some() && !terminal::is_background(stderr());
+        // The shell has written past the line that we left.
+        self.has_drawn &= is_live;
+        let mut is_due = self.owed.take_if(|owed| *owed <= now).is_some();
+        if let Some((next, period)) = self.refresh.as_mut().filter(|(next, _)| *next <= now) {
+            *next = now + *period;
+            is_due |= is_live;
+        }
+        if is_due || self.latest.is_none() {
+            self.look(lease, is_live)?;
+        }
+        self.draw();
+        let refresh = self.refresh.map(|(next, _)| next);
+        Ok(self.owed.into_iter().chain(refresh).min())
+    }
+
+    /// Call it when the pool's descriptor is readable, before the lease answers.
+    pub fn note_wake_up(&mut self, pool: BorrowedFd) {
+        if self.owed.is_none() && is_more_than_the_timer(pool) {
+            self.owed = Some(Instant::now() + SETTLE);
+        }
+    }
+
+    fn look(&mut self, lease: &Lease, is_live: bool) -> Result<()> {
+        let started = cpu_time();
+        let info = match lease.info() {
+            Ok(info) => info,
+            // Someone else's stall must not cost the request its place.
+            Err(error) if error.kind() == ErrorKind::LockTimeout => {
+                self.owed = Some(Instant::now() + SETTLE);
+                return Ok(());
+            }
+            Err(error) => return Err(error.into()),
+        };
+        // Scripts give the jobs that they start side by side another stdin.
+        if takes_escapes(stderr()) && stdin().is_terminal() {
+            let rest = cpu_time().saturating_sub(started) * REST;
+            let period =
+                rest.clamp(SHORTEST_PERIOD, SHORTEST_PERIOD * 10) * info.position.unwrap_or(1);
+            self.refresh = Some((Instant::now() + period, period));
+        }
+        match &self.latest {
+            None => announce(&info),
+            Some(before) if before.reason != info.reason && !is_live => announce_change(&info),
+            Some(_) => {}
+        }
+        self.latest = Some(info);
+        Ok(())
+    }
+
+    fn draw(&mut self) {
+        let Some(info) = self.latest.as_ref().filter(|_| self.refresh.is_some()) else {
+            return;
+        };
+        if let (Some(size), false) = (terminal::size(stderr()), terminal::is_background(stderr())) {
+            let place = info
+                .position
+                .map(|place| format!("#{place} in the queue: "));
+            let reason = printable(info.reason.as_deref().unwrap_or_default());
+            let line = format!("gpudibs: {}{reason}", place.unwrap_or_default());
+            // The rest is for the echo of Ctrl-C, which must not wrap the line.
+            overwrite(&clip(&line, size.columns.saturating_sub(3)));
+            self.has_drawn = true;
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.has_drawn && !terminal::is_background(stderr()) {
+            overwrite("");
+        }
+    }
+}
+
+fn overwrite(line: &str) {
+    let _ = stderr().write_all(format!("\r{line}\x1b[K").as_bytes());
+}
+
+/// The descriptor is a level-triggered epoll, so looking takes nothing. Its timer is event 0.
+fn is_more_than_the_timer(pool: BorrowedFd) -> bool {
+    let mut events = Vec::with_capacity(2);
+    let buffer = rustix::buffer::spare_capacity(&mut events);
+    let _ = epoll::wait(pool, buffer, Some(&Timespec::default()));
+    events.iter().any(|event| event.data.u64() != 0)
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime)
+        .try_into()
+        .unwrap_or_default()
+}
+
+fn announce(info: &LeaseStatus) {
+    if info.state == LeaseState::Waiting {
+        let within = info.within.map(|outer| format!(" within {outer}"));
+        let (id, within) = (info.id, within.unwrap_or_default());
+        say(format_args!("waiting as lease {id}{within}{}", why(info)));
+    } else {
+        announce_change(info);
+    }
+}
+
+fn announce_change(info: &LeaseStatus) {
+    let (id, reason) = (info.id, info.reason.as_deref().unwrap_or_default());
+    match info.state {
+        LeaseState::Waiting => say(format_args!("lease {id} still waits: {reason}")),
+        LeaseState::Suspended => say(format_args!("lease {id} is {reason}")),
+        _ => {}
+    }
+}
+
+pub fn why(info: &LeaseStatus) -> String {
+    let reason = info.reason.iter().map(|reason| format!(": {reason}"));
+    let obstacles = info.obstacles.iter().map(|line| format!("\n  {line}"));
+    reason.chain(obstacles).collect()
+}

@@ -1,0 +1,110 @@
+//! Aligned columns of text that may come from anyone.
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::ui::screen::{Screen, Text, Tone, clip};
+
+/// Stands for a value that is unknown or does not apply.
+pub const NOTHING: &str = "-";
+const GAP: usize = 2;
+/// The last column is folded, but others give way before it gets narrower than this.
+const NARROWEST_FOLD: usize = 24;
+const NARROWEST_CLIP: usize = 5;
+
+pub fn or_nothing(value: Option<impl ToString>) -> String {
+    value.map_or(NOTHING.to_owned(), |value| value.to_string())
+}
+
+pub struct Table {
+    rows: Vec<Row>,
+    /// The headings of the columns that may be cut short.
+    clipped: &'static [&'static str],
+}
+
+struct Row {
+    cells: Vec<Text>,
+    remarks: Vec<Text>,
+}
+
+impl Table {
+    pub fn new(headings: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut table = Self {
+            rows: Vec::new(),
+            clipped: &[],
+        };
+        table.row(headings.into_iter().map(|it| Tone::Strong.of(it)));
+        table
+    }
+
+    pub fn clipping(self, clipped: &'static [&'static str]) -> Self {
+        Self { clipped, ..self }
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<Text>>) {
+        self.rows.push(Row {
+            cells: cells.into_iter().map(Into::into).collect(),
+            remarks: Vec::new(),
+        });
+    }
+
+    /// A row that is empty but for its last column.
+    pub fn continue_row(&mut self, text: Text) {
+        let blanks = (1..self.rows[0].cells.len()).map(|_| Text::from(""));
+        self.row(blanks.chain([text]));
+    }
+
+    /// An indented line under the last row, for text too long for a column.
+    pub fn remark(&mut self, text: impl Into<Text>) {
+        if let Some(row) = self.rows.last_mut() {
+            row.remarks.push(text.into());
+        }
+    }
+
+    pub fn render(&self, screen: Screen) -> String {
+        let widths = self.widths(screen);
+        let mut text = String::new();
+        for row in &self.rows {
+            let Some((last, others)) = row.cells.split_last() else {
+                continue;
+            };
+            let (mut line, mut indent) = (String::new(), 0);
+            for (cell, &width) in others.iter().zip(&widths) {
+                let shown = clip(cell.as_str(), width);
+                line += &screen.paint(&shown, cell.tone);
+                line += &" ".repeat((width + GAP).saturating_sub(shown.width()));
+                indent += width + GAP;
+            }
+            line += &screen.fold(last, indent).join(&format!("\n{:indent$}", ""));
+            text += line.trim_end();
+            text += "\n";
+            for remark in &row.remarks {
+                let lines = screen.fold(remark, GAP).into_iter();
+                text.extend(lines.map(|line| format!("{:GAP$}{line}\n", "")));
+            }
+        }
+        text
+    }
+
+    /// Narrows the widest of the clipped columns until the table fits.
+    fn widths(&self, screen: Screen) -> Vec<usize> {
+        let headings = &self.rows[0].cells;
+        let mut widths = vec![0; headings.len()];
+        for row in &self.rows {
+            for (width, cell) in widths.iter_mut().zip(&row.cells) {
+                *width = cell.as_str().width().max(*width);
+            }
+        }
+        let last = widths.pop().unwrap_or(0).min(NARROWEST_FOLD);
+        let needed = last + widths.iter().map(|width| width + GAP).sum::<usize>();
+        for _ in screen.columns.unwrap_or(needed)..needed {
+            let widest = (0..widths.len())
+                .filter(|&at| self.clipped.contains(&headings[at].as_str()))
+                .max_by_key(|&at| widths[at]);
+            match widest.filter(|&at| widths[at] > NARROWEST_CLIP) {
+                Some(at) => widths[at] -= 1,
+                None => break,
+            }
+        }
+        widths
+    }
+}
