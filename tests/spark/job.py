@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -11,7 +12,7 @@ from pyspark import SparkContext, TaskContext
 HERE = Path.cwd()
 
 
-def report(name, resources):
+def report(name, resources, **more):
     facts = {
         "who": name.split("-")[0],
         "gpus": sorted(resources["gpu"].addresses),
@@ -20,7 +21,7 @@ def report(name, resources):
         "mask": os.environ.get("CUDA_VISIBLE_DEVICES"),
     }
     draft = HERE / f"{name}.draft"
-    draft.write_text(json.dumps(facts))
+    draft.write_text(json.dumps(facts | more))
     draft.rename(draft.with_suffix(".report"))
 
 
@@ -30,7 +31,11 @@ def wait_to_finish():
 
 
 def task(number):
-    report(f"task-{number}", TaskContext.get().resources())
+    stubborn = None
+    if "STUBBORN" in os.environ:
+        command = ["sh", "-c", "trap '' TERM; exec sleep 600"]
+        stubborn = subprocess.Popen(command, start_new_session=True).pid
+    report(f"task-{number}", TaskContext.get().resources(), stubborn=stubborn)
     wait_to_finish()
 
 

@@ -139,7 +139,7 @@ def test_killed_workers_gpus_wait_for_its_executor_and_return_on_restart(
     wait_for(lambda: not host.leases(), "the lease to end")
 
 
-def test_preempted_worker_exits_and_its_stopped_executor_is_killed(spark, tmp_path):
+def test_preempted_worker_exits_and_what_ignores_term_is_killed(spark, tmp_path):
     host = Host(tmp_path / "two", gpus=2)
     conf = PLUGIN | {
         "spark.gpudibs.preemptible": "true",
@@ -148,18 +148,27 @@ def test_preempted_worker_exits_and_its_stopped_executor_is_killed(spark, tmp_pa
     }
     worker = spark.worker(host, 2, conf)
     # A site's one file names the plugin to drivers and executors too, which lack the jar.
-    job = spark.job(tasks=2, conf=conf)
-    executor = java_above(job.reports(2)[0]["pid"])
-    wait_for(lambda: executor in survivors(host), "the executor to be attached")
+    job = spark.job(tasks=2, conf=conf | {"spark.executorEnv.STUBBORN": "1"})
+    stubborn = job.reports(2)[0]["stubborn"]
+    wait_for(lambda: stubborn in survivors(host), "the process to be attached")
     refusal = host.cli("release", host.lease_of(worker)["id"])
     assert "in use by spark-worker" in refusal.stderr
 
-    os.kill(executor, signal.SIGSTOP)
     asked = time.monotonic()
     assert host.cli("run", "-g", "2", "--priority", "1", "--", "true").returncode == 0
     assert time.monotonic() - asked >= 3
     assert worker.wait() == 128 + signal.SIGKILL
     assert "was asked to stop (preempted)" in worker.output()
+    assert host.leases() == []
+
+
+def test_evicted_workers_paused_executor_is_continued_and_exits(spark, host):
+    worker = spark.worker(host, 2, PLUGIN | {"spark.gpudibs.grace": "1h"})
+    executor = java_above(spark.job(tasks=2).reports(2)[0]["pid"])
+    wait_for(lambda: executor in survivors(host), "the executor to be attached")
+    os.kill(executor, signal.SIGSTOP)
+    assert host.cli("evict", host.lease_of(worker)["id"]).returncode == 0
+    assert worker.wait() == 128 + signal.SIGTERM
     assert host.leases() == []
 
 

@@ -2,10 +2,8 @@ package org.gpudibs.spark;
 
 import java.lang.System.Logger.Level;
 import java.time.Duration;
-import java.util.HashSet;
 import java.util.Locale;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.gpudibs.GpuDibsException;
 import org.gpudibs.Lease;
@@ -15,6 +13,9 @@ import org.gpudibs.StopNotice;
 /**
  * The thread that looks after a lease. Spark cannot take an address back, so when the lease is
  * asked to stop, this ends the JVM and its descendants as {@code gpudibs run} ends a job.
+ *
+ * <p>The jar must work without the gpudibs command, so this repeats the stop sequence of that
+ * command's supervisor: TERM and CONT, the grace period, and then repeated KILL.
  */
 final class Keeper implements Runnable {
   /** Far less than an executor takes to start. */
@@ -22,8 +23,14 @@ final class Keeper implements Runnable {
 
   private static final long LONGEST_PAUSE_MILLIS = 1000;
 
-  /** On a host with many processes, rest this many times as long as a look took. */
-  private static final long REST = 20;
+  /** On a host with many processes, pause this many times as long as a scan took. */
+  private static final long PAUSE_PER_SCAN = 20;
+
+  /** KILL is repeated this often, to catch processes that were forked meanwhile. */
+  private static final long KILL_PAUSE_MILLIS = 100;
+
+  /** The JVM uses the GPUs too, so it waits only this many rounds for its descendants to die. */
+  private static final int KILL_ROUNDS = 10;
 
   /** The statuses that SIGTERM and SIGKILL give. */
   private static final int TERMINATED = 143;
@@ -42,7 +49,7 @@ final class Keeper implements Runnable {
     descendants = new Descendants(lease);
   }
 
-  /** The pool must have no other lease, since this takes its news. */
+  /** The pool must have no other lease, since the keeper takes all its news. */
   static void follow(Pool pool, Lease lease) {
     daemon(new Keeper(pool, lease), "gpudibs-keep-" + lease.id());
   }
@@ -52,7 +59,7 @@ final class Keeper implements Runnable {
     try {
       Optional<StopNotice> notice = Optional.empty();
       while (notice.isEmpty()) {
-        notice = lookAndRest();
+        notice = scanAndPause();
       }
       stop(notice.get());
     } catch (GpuDibsException.Ended ended) {
@@ -62,13 +69,13 @@ final class Keeper implements Runnable {
     }
   }
 
-  private Optional<StopNotice> lookAndRest() throws InterruptedException {
+  private Optional<StopNotice> scanAndPause() throws InterruptedException {
     try {
       Optional<StopNotice> notice = hasNews ? lease.awaitStop(Duration.ZERO) : Optional.empty();
       if (notice.isEmpty()) {
         long started = System.nanoTime();
         descendants.attachNew();
-        long rest = (System.nanoTime() - started) / 1_000_000 * REST;
+        long rest = (System.nanoTime() - started) / 1_000_000 * PAUSE_PER_SCAN;
         long pause = Math.min(Math.max(rest, PAUSE_MILLIS), LONGEST_PAUSE_MILLIS);
         hasNews = pool.next(Duration.ofMillis(pause)).isPresent();
       }
@@ -93,14 +100,13 @@ final class Keeper implements Runnable {
             lease,
             notice.cause().name().toLowerCase(Locale.ROOT).replace('_', '-'),
             (grace + 999) / 1000));
-    // Nobody else would kill a descendant that outlived the JVM.
+    // Delay the JVM's exit, since nobody else would kill a descendant that outlived it.
     CompletableFuture<Void> alone = new CompletableFuture<>();
     try {
       Runtime.getRuntime().addShutdownHook(new Thread(alone::join));
     } catch (IllegalStateException exitingAlready) {
-      // Too late to hold it back.
+      // It is too late to delay the JVM's exit.
     }
-    Set<ProcessHandle> asked = new HashSet<>();
     try {
       daemon(() -> Runtime.getRuntime().exit(TERMINATED), "gpudibs-exit");
       for (long left = grace; left > 0; left = grace - (System.nanoTime() - started) / 1_000_000) {
@@ -108,17 +114,20 @@ final class Keeper implements Runnable {
           alone.complete(null);
         }
         // The Master may send the Worker new executors until it is gone.
-        descendants.running().stream().filter(asked::add).forEach(ProcessHandle::destroy);
+        descendants.terminateNew();
         Thread.sleep(Math.min(left, PAUSE_MILLIS));
       }
-      attachAndFindSurvivors();
+      for (int round = 0; round < KILL_ROUNDS && attachAndFindSurvivors(); round++) {
+        descendants.kill();
+        Thread.sleep(KILL_PAUSE_MILLIS);
+      }
     } finally {
-      descendants.running().forEach(ProcessHandle::destroyForcibly);
+      descendants.kill();
       Runtime.getRuntime().halt(KILLED);
     }
   }
 
-  /** The library's word, since spark-class leaves a zombie, which Java takes to be alive. */
+  /** Asks the library, since spark-class leaves a zombie, which Java counts as alive. */
   private boolean attachAndFindSurvivors() {
     try {
       descendants.attachNew();
