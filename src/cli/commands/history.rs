@@ -79,7 +79,7 @@ fn events(events: &[Event], devices: &[DeviceStatus]) -> Table {
     table
 }
 
-/// By today's indices, or by the starts of their UUIDs if one is a MIG instance or is not here.
+/// Names GPUs by their current indices, or by UUID prefixes if any is a MIG instance or is gone.
 fn gpus(uuids: &[String], devices: &[DeviceStatus]) -> String {
     let index_of = |uuid: &String| {
         let mut whole = devices.iter().filter(|it| it.mig.is_none());
@@ -104,7 +104,7 @@ fn detail(event: &Event) -> String {
         event.cause.map(|cause| cause.as_str().to_owned()),
         event.preemptor.map(|lease| format!("for {lease}")),
         event.by.as_ref().map(|user| format!("by {user}")),
-        // An end's note is on its grant's line.
+        // The event that ends a lease omits the note, which the grant's line has shown.
         event.note.clone().filter(|_| event.held_ms.is_none()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

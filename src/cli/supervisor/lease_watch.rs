@@ -90,12 +90,14 @@ impl<'a> LeaseWatch<'a> {
         if !self.has_news {
             return Ok(None);
         }
-        let notice = self.lease.info()?.stop;
-        self.has_news = false;
         // A released lease may linger in the ledger, but its owner has lost the keep descriptor.
+        let info = self.lease.info();
         if self.lease.keep_fd().is_err() {
+            self.has_news = false;
             return Ok(Some(Event::LeaseEnded));
         }
+        let notice = info?.stop;
+        self.has_news = false;
         Ok(notice.map(StopRequest::new).map(Event::StopRequested))
     }
 }

@@ -1,6 +1,6 @@
 //! What a waiting `run` or `acquire` says on stderr.
 //!
-//! Each look at the lease is a transaction, whose cost grows with the queue, so looks are rationed.
+//! Reading the lease's status is a transaction, whose cost grows with the queue, so it is done rarely.
 
 use std::io::{IsTerminal, Write, stderr, stdin};
 use std::os::fd::BorrowedFd;
@@ -15,17 +15,17 @@ use crate::sys::terminal;
 use crate::ui::output::say;
 use crate::ui::screen::{clip, takes_escapes};
 
-/// A waiter that is rung is often about to be granted, and then need not look at all.
+/// The delay from a wake-up to reading the status. The grant often comes first and saves the read.
 const SETTLE: Duration = Duration::from_millis(500);
-/// The first in the queue looks this often at most, the second half as often, and so on.
+/// The first waiter in the queue refreshes this often at most, the second half as often, and so on.
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
-/// The first rests this many times as long as a look took, so that 1,000 use under 1% of a core.
+/// The first waiter pauses this many times as long as a read took, so 1,000 use under 1% of a core.
 const REST: u32 = 1000;
 
 #[derive(Default)]
 pub struct Progress {
     latest: Option<LeaseStatus>,
-    /// The look that is owed since the lease was rung.
+    /// When to read the status, after a wake-up or a failed read.
     owed: Option<Instant>,
     /// Only on a terminal: when to refresh the place in the queue, and how often.
     refresh: Option<(Instant, Duration)>,
@@ -96,7 +96,7 @@ impl Progress {
                 .map(|place| format!("#{place} in the queue: "));
             let reason = printable(info.reason.as_deref().unwrap_or_default());
             let line = format!("gpudibs: {}{reason}", place.unwrap_or_default());
-            // The rest is for the echo of Ctrl-C, which must not wrap the line.
+            // Three columns are left for the echo of Ctrl-C, which must not wrap the line.
             overwrite(&clip(&line, size.columns.saturating_sub(3)));
             self.has_drawn = true;
         }

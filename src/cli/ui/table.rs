@@ -7,7 +7,7 @@ use crate::ui::screen::{Screen, Text, Tone, clip};
 /// Stands for a value that is unknown or does not apply.
 pub const NOTHING: &str = "-";
 const GAP: usize = 2;
-/// The last column is folded, but others give way before it gets narrower than this.
+/// The last column is folded, but other columns are clipped before it gets narrower than this.
 const NARROWEST_FOLD: usize = 24;
 const NARROWEST_CLIP: usize = 5;
 

@@ -17,8 +17,8 @@ use self::keeper::{Answer, Keeper, Printed};
 use super::waiting::AcquireSpec;
 use crate::args;
 use crate::failure::{Exit, Failure, Result};
-use crate::supervisor::ProcessWatch;
 use crate::supervisor::channel::{self, Channel};
+use crate::supervisor::{Event, NoJob, ProcessWatch, Sources, Supervisor};
 use crate::sys::descriptors::wait_readable;
 use crate::sys::signals::Signals;
 use crate::ui::output::print;
@@ -56,7 +56,7 @@ pub fn acquire(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
         signals: &signals,
     };
     let (_, to_keeper) = channel::fork(|to_parent| keeper.keep(&to_parent))?;
-    let printed = answer(&to_keeper, &signals).and_then(|text| print(&text));
+    let printed = wait_for_answer(&to_keeper, &signals).and_then(|text| print(&text));
     match printed {
         Ok(()) => to_keeper.send(&Printed),
         Err(_) => dismiss(&to_keeper),
@@ -64,15 +64,24 @@ pub fn acquire(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
     printed.map(|()| Exit::SUCCESS)
 }
 
-fn answer(keeper: &Channel<Printed, Answer>, signals: &Signals) -> Answer {
+fn wait_for_answer(keeper: &Channel<Printed, Answer>, signals: &Signals) -> Answer {
+    let sources = Sources {
+        signals: Some(signals),
+        peer: Some(keeper.as_fd()),
+        ..Sources::default()
+    };
+    let mut supervisor = Supervisor::new(NoJob, sources);
     loop {
-        let [_, answered] = wait_readable([Some(signals.as_fd()), Some(keeper.as_fd())], None)?;
-        signals.check()?;
-        if answered {
-            let lost = || Failure::other("the keeper was killed before the grant");
-            return keeper.receive().ok_or_else(lost)?;
+        match supervisor.next(None)? {
+            Event::Signal(signal) if signal.is_fatal() => {
+                return Err(Failure::interrupted(signal.number));
+            }
+            Event::Message => break,
+            _ => {}
         }
     }
+    let lost = || Failure::other("the keeper was killed before the grant");
+    keeper.receive().ok_or_else(lost)?
 }
 
 /// Gives the keeper time to withdraw, so that our caller finds nothing left.

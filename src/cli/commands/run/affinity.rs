@@ -4,7 +4,7 @@ use gpudibs::{Grant, format_indices};
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-/// Narrows the affinity that a process has from us. An error says why nothing changed.
+/// Narrows the affinity that the process inherited. An error says why nothing changed.
 pub fn bind(pid: u32, grant: &Grant) -> Result<(), String> {
     let lists = grant.devices.iter().map(|device| device.cpus.as_deref());
     let near = lists.map(|list| parse(list?)).collect::<Option<Vec<_>>>();

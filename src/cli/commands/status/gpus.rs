@@ -6,13 +6,13 @@ use super::{Detail, View};
 use crate::ui::screen::{Text, Tone, clip};
 use crate::ui::table::{Table, or_nothing};
 
-/// Columns of a user's or a program's name.
+/// The width, in columns, of a user's or a program's name.
 const LONGEST_NAME: usize = 20;
 const MOST_USES: usize = 8;
 
 impl View<'_> {
-    /// "8 x NVIDIA H100: 2 free."
-    pub(super) fn supply(&self) -> Option<String> {
+    /// Such as "8 x NVIDIA H100: 2 free."
+    pub(super) fn gpu_summary(&self) -> Option<String> {
         let devices = &self.snapshot.devices;
         let mut models: Vec<(&str, usize)> = Vec::new();
         for gpu in devices
@@ -70,26 +70,26 @@ impl View<'_> {
             .filter_map(|&id| self.lease(id))
             .collect();
         // A holder's own process cannot always be traced to its lease, as after `acquire --for`.
-        let is_stranger = |process: &&DeviceProcess| {
-            let is_of = |user: &String| holders.iter().all(|holder| holder.user != *user);
+        let is_unleased = |process: &&DeviceProcess| {
+            let holds_nothing = |user: &String| holders.iter().all(|holder| holder.user != *user);
             match process.lease {
                 Some(lease) => !device.leases.contains(&lease),
-                None => process.user.as_ref().is_some_and(is_of),
+                None => process.user.as_ref().is_some_and(holds_nothing),
             }
         };
-        let strangers: Vec<_> = device.processes.iter().filter(is_stranger).collect();
-        let strangers_say_it = device.state == DeviceState::Unmanaged
-            && !strangers.is_empty()
-            && strangers.len() == device.processes.len();
-        let reason = device.reason.as_ref().filter(|_| !strangers_say_it);
+        let unleased: Vec<_> = device.processes.iter().filter(is_unleased).collect();
+        let reason_is_redundant = device.state == DeviceState::Unmanaged
+            && !unleased.is_empty()
+            && unleased.len() == device.processes.len();
+        let reason = device.reason.as_ref().filter(|_| !reason_is_redundant);
         let mut lines = Vec::from_iter(reason.map(|reason| tone(device.state).of(reason)));
         if device.memory_booked > 0 {
             lines.push(format!("{} booked as shares", format_size(device.memory_booked)).into());
         }
         lines.extend(
-            strangers
+            unleased
                 .into_iter()
-                .map(|it| stranger(it, it.lease.and_then(|id| self.lease(id)))),
+                .map(|it| unleased_use(it, it.lease.and_then(|id| self.lease(id)))),
         );
         for lease in holders {
             lines.push(self.holder(lease, device));
@@ -138,7 +138,7 @@ fn excess(lease: &LeaseStatus, device: &DeviceStatus) -> Text {
 }
 
 /// A process with no lease on this device, though it may have one on another.
-fn stranger(process: &DeviceProcess, lease: Option<&LeaseStatus>) -> Text {
+fn unleased_use(process: &DeviceProcess, lease: Option<&LeaseStatus>) -> Text {
     let [user, name] =
         [&process.user, &process.name].map(|it| clip(it.as_deref().unwrap_or("?"), LONGEST_NAME));
     let used = process

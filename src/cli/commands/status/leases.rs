@@ -6,7 +6,7 @@ use super::{Detail, View};
 use crate::ui::screen::{Text, Tone, clip};
 use crate::ui::table::{NOTHING, Table};
 
-/// Columns; about two lines.
+/// In columns, which makes about two lines.
 const LONGEST_NOTE: usize = 140;
 
 pub(super) fn new_table(first_heading: &str) -> Table {
@@ -77,8 +77,8 @@ impl View<'_> {
             };
             table.remark(Tone::Faint.of(format!("note: {}", clip(note, longest))));
         }
-        if let Some(particulars) = self.particulars(lease) {
-            table.remark(Tone::Faint.of(particulars));
+        if let Some(details) = self.details(lease) {
+            table.remark(Tone::Faint.of(details));
         }
     }
 
@@ -105,7 +105,7 @@ impl View<'_> {
         }
     }
 
-    fn particulars(&self, lease: &LeaseStatus) -> Option<String> {
+    fn details(&self, lease: &LeaseStatus) -> Option<String> {
         let held = self
             .snapshot
             .devices
@@ -117,7 +117,7 @@ impl View<'_> {
         let parts = [
             lease.within.map(|outer| format!("within {outer}")),
             lease.name.as_ref().map(named),
-            terms(lease),
+            scheduling_keys(lease),
             (!booked.is_empty()).then(|| format!("booked: {}", booked.join(", "))),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
@@ -137,8 +137,8 @@ fn why_not_simply_held(lease: &LeaseStatus) -> Option<String> {
     })
 }
 
-/// Its application and its standing in the queue, where they are not the defaults.
-fn terms(lease: &LeaseStatus) -> Option<String> {
+/// The lease's application and scheduling keys, where they are not the defaults.
+fn scheduling_keys(lease: &LeaseStatus) -> Option<String> {
     let terms = [
         lease.app.as_ref().map(|app| format!("app: {app}")),
         lease.group.as_ref().map(|group| format!("group: {group}")),

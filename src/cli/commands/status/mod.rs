@@ -79,7 +79,11 @@ impl<'a> View<'a> {
             let simulating = format!("Simulating {machine}, in {}", self.snapshot.dir);
             heading += &screen.paragraph(Tone::Faint.of(simulating), 0);
         }
-        let summary: Vec<_> = self.supply().into_iter().chain([self.demand()]).collect();
+        let summary: Vec<_> = self
+            .gpu_summary()
+            .into_iter()
+            .chain([self.queue_summary()])
+            .collect();
         heading += &screen.paragraph(summary.join(" "), 0);
         // The GPUs' table names their holders too.
         let holders = self.holders().filter(|_| self.detail != Detail::Brief);

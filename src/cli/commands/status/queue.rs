@@ -8,7 +8,7 @@ use super::{Detail, View, leases};
 use crate::ui::screen::{Tone, clip};
 use crate::ui::table::Table;
 
-/// Users named in the count of the rest.
+/// How many users are named in the summary of the requests that get no row.
 const MOST_USERS: usize = 4;
 
 impl View<'_> {
@@ -17,8 +17,8 @@ impl View<'_> {
         leases.filter(|lease| lease.state == LeaseState::Waiting)
     }
 
-    /// "12 waiting; your next is #3."
-    pub(super) fn demand(&self) -> String {
+    /// Such as "12 waiting; your next is #3."
+    pub(super) fn queue_summary(&self) -> String {
         let own = self.waiters().find(|lease| lease.user == self.caller);
         match (self.waiters().count(), own.and_then(|lease| lease.position)) {
             _ if self.snapshot.leases.is_empty() => "No leases.".to_owned(),
@@ -30,7 +30,7 @@ impl View<'_> {
 
     pub(super) fn queue(&self) -> Option<Table> {
         self.waiters().next()?;
-        // So many from the front get a row, and so many of the caller's own.
+        // This many requests from the front get a row, and as many of the caller's own.
         let most = match self.detail {
             Detail::Brief => 2,
             Detail::Usual => 10,
@@ -65,7 +65,7 @@ impl View<'_> {
     }
 }
 
-/// "ana 180, bo 7", the largest first.
+/// Such as "ana 180, bo 7", the largest first.
 fn by_user(leases: &[&LeaseStatus]) -> String {
     let mut counts = BTreeMap::<&str, usize>::new();
     for lease in leases {

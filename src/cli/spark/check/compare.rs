@@ -7,7 +7,7 @@ use crate::spark::note::WebUi;
 /// Spark's default `spark.port.maxRetries`: how far a Worker moves on from a port that is taken.
 const PORT_RETRIES: u16 = 16;
 
-/// A Worker that the Master counts on, and that offers something that the pool manages.
+/// A Worker that the Master lists as alive, and that offers something that the pool manages.
 #[derive(Default)]
 pub struct Worker {
     pub id: String,
@@ -25,13 +25,13 @@ pub struct Worker {
 pub struct Holder {
     pub id: String,
     pub pid: u32,
-    /// None unless it is a Worker's.
+    /// `None` unless this is a Worker's lease.
     pub web_ui: Option<WebUi>,
-    /// What became of its owner, unless that still holds it.
-    pub fate: Option<String>,
-    /// Asked to stop, which its Worker may take its grace to do.
+    /// The lease's state and the reason for it, unless the lease is simply held.
+    pub abnormal_state: Option<String>,
+    /// The lease was asked to stop, but its Worker may run until the grace period ends.
     pub is_stopping: bool,
-    /// Granted so lately that its Worker may not have registered.
+    /// The lease was granted so recently that its Worker may not have registered.
     pub is_new: bool,
     pub uuids: Vec<String>,
     pub others: Vec<String>,
@@ -44,21 +44,21 @@ impl Holder {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Verdict {
+pub struct Comparison {
     pub findings: Vec<String>,
     /// What could not be judged.
     pub remarks: Vec<String>,
 }
 
-pub fn compare(workers: &[Worker], holders: &[Holder]) -> Verdict {
+pub fn compare(workers: &[Worker], holders: &[Holder]) -> Comparison {
     let leases = pair(workers, holders);
-    let mut verdict = Verdict::default();
+    let mut comparison = Comparison::default();
     let mut offered_by: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     // Workers that have each leased a share of one GPU may all offer it.
     let mut unbooked = BTreeSet::new();
     for (worker, lease) in workers.iter().zip(&leases) {
         let lease = lease.map(|at| &holders[at]);
-        let offers = offers(worker, lease, &mut verdict);
+        let offers = offers(worker, lease, &mut comparison);
         for offer in &offers {
             offered_by.entry(offer).or_default().push(&worker.id);
             if !lease.is_some_and(|own| own.has(offer)) {
@@ -66,12 +66,12 @@ pub fn compare(workers: &[Worker], holders: &[Holder]) -> Verdict {
             }
         }
         let findings = unleased(worker, &offers, lease, holders);
-        verdict.findings.extend(findings);
+        comparison.findings.extend(findings);
     }
     offered_by.retain(|offer, by| by.len() > 1 && unbooked.contains(offer));
     for (offer, workers) in offered_by {
         let finding = format!("offered twice: {offer}, by {}", workers.join(" and "));
-        verdict.findings.push(finding);
+        comparison.findings.push(finding);
     }
     for (at, holder) in holders.iter().enumerate() {
         if let Some(web_ui) = holder
@@ -79,13 +79,13 @@ pub fn compare(workers: &[Worker], holders: &[Holder]) -> Verdict {
             .as_ref()
             .filter(|_| !leases.contains(&Some(at)))
         {
-            unclaimed(holder, web_ui, &mut verdict);
+            unclaimed(holder, web_ui, &mut comparison);
         }
     }
-    verdict
+    comparison
 }
 
-/// Each Worker's lease, as a position in `holders`. Surer evidence is used up first.
+/// Each Worker's lease, as a position in `holders`. The most reliable evidence is tried first.
 fn pair(workers: &[Worker], holders: &[Holder]) -> Vec<Option<usize>> {
     type Evidence = fn(&Worker, &Holder, &WebUi) -> bool;
     let evidence: [Evidence; 4] = [
@@ -105,7 +105,7 @@ fn pair(workers: &[Worker], holders: &[Holder]) -> Vec<Option<usize>> {
         for (row, worker) in workers.iter().enumerate() {
             let is_its = |&at: &usize| {
                 let holder = &holders[at];
-                let may_have_worker = holder.fate.is_none() || holder.is_stopping;
+                let may_have_worker = holder.abnormal_state.is_none() || holder.is_stopping;
                 let asked = holder.web_ui.as_ref().filter(|_| may_have_worker);
                 !leases.contains(&Some(at)) && asked.is_some_and(|it| fits(worker, holder, it))
             };
@@ -119,14 +119,14 @@ fn pair(workers: &[Worker], holders: &[Holder]) -> Vec<Option<usize>> {
 fn offers<'a>(
     worker: &'a Worker,
     lease: Option<&'a Holder>,
-    verdict: &mut Verdict,
+    comparison: &mut Comparison,
 ) -> Vec<&'a str> {
     let known: Vec<&String> = worker.gpus.iter().flat_map(|(_, uuid)| uuid).collect();
     let uuids = match lease {
         _ if known.len() == worker.gpus.len() => known,
         Some(lease) if lease.uuids.len() >= worker.gpus.len() => lease.uuids.iter().collect(),
         Some(lease) => {
-            verdict.findings.push(format!(
+            comparison.findings.push(format!(
                 "beyond its lease: {} offers {} GPUs, and lease {} has {}",
                 worker.id,
                 worker.gpus.len(),
@@ -136,7 +136,7 @@ fn offers<'a>(
             lease.uuids.iter().collect()
         }
         None => {
-            verdict.remarks.push(format!(
+            comparison.remarks.push(format!(
                 "cannot tell which GPUs {} means; that takes its process's environment, which \
                  only its user and root can read, and a known CUDA order",
                 worker.id
@@ -181,19 +181,19 @@ fn unleased(
     findings
 }
 
-fn unclaimed(holder: &Holder, web_ui: &WebUi, verdict: &mut Verdict) {
+fn unclaimed(holder: &Holder, web_ui: &WebUi, comparison: &mut Comparison) {
     let lease = format!("{} ({})", holder.id, web_ui.label());
-    if holder.fate.is_none() && holder.is_new {
+    if holder.abnormal_state.is_none() && holder.is_new {
         let remark = format!("lease {lease} is new, and its Worker has not registered yet");
-        return verdict.remarks.push(remark);
+        return comparison.remarks.push(remark);
     }
     let unlisted = format!(
         "is held by pid {}, which the Master does not count on",
         holder.pid
     );
-    let why = holder.fate.as_ref().unwrap_or(&unlisted);
+    let why = holder.abnormal_state.as_ref().unwrap_or(&unlisted);
     let finding = format!("lease with no Worker: {lease} {why}");
-    verdict.findings.push(finding);
+    comparison.findings.push(finding);
 }
 
 #[cfg(test)]
@@ -229,7 +229,7 @@ mod tests {
     fn equal_addresses_under_different_masks_are_no_finding() {
         let workers = [worker("w1", 81, &["", ""]), worker("w2", 82, &["C", "D"])];
         let leases = [lease("l2", 82, &["C", "D"]), lease("l1", 81, &["A", "B"])];
-        assert_eq!(compare(&workers, &leases), Verdict::default());
+        assert_eq!(compare(&workers, &leases), Comparison::default());
     }
 
     #[test]
@@ -249,14 +249,17 @@ mod tests {
     fn workers_with_a_share_each_may_offer_one_gpu() {
         let workers = [worker("w1", 81, &["A"]), worker("w2", 82, &["A"])];
         let leases = [lease("l1", 81, &["A"]), lease("l2", 82, &["A"])];
-        assert_eq!(compare(&workers, &leases), Verdict::default());
+        assert_eq!(compare(&workers, &leases), Comparison::default());
     }
 
     #[test]
     fn unreadable_masks_are_not_guessed() {
-        let verdict = compare(&[worker("w1", 81, &[""]), worker("w2", 82, &[""])], &[]);
-        assert_eq!((verdict.findings.len(), verdict.remarks.len()), (2, 2));
-        assert!(verdict.findings.iter().all(|it| it.contains("no lease")));
+        let comparison = compare(&[worker("w1", 81, &[""]), worker("w2", 82, &[""])], &[]);
+        assert_eq!(
+            (comparison.findings.len(), comparison.remarks.len()),
+            (2, 2)
+        );
+        assert!(comparison.findings.iter().all(|it| it.contains("no lease")));
     }
 
     #[test]
@@ -273,7 +276,7 @@ mod tests {
     fn a_worker_that_moved_to_the_next_port_keeps_its_lease() {
         let workers = [worker("w1", 81, &[""]), worker("w2", 82, &[""])];
         let leases = [lease("l1", 81, &["A"]), lease("l2", 81, &["B"])];
-        assert_eq!(compare(&workers, &leases), Verdict::default());
+        assert_eq!(compare(&workers, &leases), Comparison::default());
     }
 
     #[test]
@@ -287,10 +290,12 @@ mod tests {
 
     #[test]
     fn only_a_live_new_lease_may_lack_its_worker() {
-        for (is_new, fate, findings) in [(true, None, 0), (false, None, 1), (true, Some(""), 1)] {
+        for (is_new, abnormal_state, findings) in
+            [(true, None, 0), (false, None, 1), (true, Some(""), 1)]
+        {
             let holder = Holder {
                 is_new,
-                fate: fate.map(Into::into),
+                abnormal_state: abnormal_state.map(Into::into),
                 ..lease("l", 81, &["A"])
             };
             assert_eq!(compare(&[], &[holder]).findings.len(), findings);

@@ -36,7 +36,7 @@ impl Listeners {
     }
 }
 
-/// None if it belongs to another user or PID namespace.
+/// `None` if the socket belongs to another user or PID namespace.
 pub fn holder_of(socket: u64) -> Option<Process> {
     all_processes().ok()?.flatten().find(|process| {
         let mut open = process.fd().into_iter().flatten().flatten();

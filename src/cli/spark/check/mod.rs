@@ -46,17 +46,17 @@ pub fn check(options: &Options, matches: &ArgMatches) -> Result<Exit> {
         }
     }
 
-    let verdict = compare(&workers, &holders);
-    warn(&Vec::from_iter(verdict.remarks.iter().map(line)));
-    let mut report: Vec<String> = verdict.findings.iter().map(line).collect();
+    let comparison = compare(&workers, &holders);
+    warn(&Vec::from_iter(comparison.remarks.iter().map(line)));
+    let mut report: Vec<String> = comparison.findings.iter().map(line).collect();
     report.push(format!(
         "Workers here: {}. Workers' leases: {}. Findings: {}.\n",
         workers.len(),
         holders.iter().filter(|it| it.web_ui.is_some()).count(),
-        verdict.findings.len()
+        comparison.findings.len()
     ));
     print(&report.join("\n"))?;
-    Ok(if verdict.findings.is_empty() {
+    Ok(if comparison.findings.is_empty() {
         Exit::SUCCESS
     } else {
         FOUND
@@ -67,7 +67,7 @@ fn line(text: impl AsRef<str>) -> String {
     printable(text.as_ref()).into_owned()
 }
 
-/// None if it offers nothing that the pool manages.
+/// `None` if the Worker offers nothing that the pool manages.
 fn worker(row: &Row, socket: Option<u64>, snapshot: &Snapshot) -> Option<Worker> {
     let managed = snapshot.resources.iter().map(|it| it.name.as_str());
     let others: Vec<String> = managed
@@ -98,7 +98,7 @@ fn worker(row: &Row, socket: Option<u64>, snapshot: &Snapshot) -> Option<Worker>
     })
 }
 
-/// None if it holds nothing.
+/// `None` if the lease holds nothing.
 fn holder(lease: &LeaseStatus, grace: Duration) -> Option<Holder> {
     let resources = lease.booked.resources.iter();
     let others: Vec<String> = resources
@@ -112,7 +112,7 @@ fn holder(lease: &LeaseStatus, grace: Duration) -> Option<Holder> {
     let survivors: Vec<String> = survivors
         .map(|it| format!("pid {} ({})", it.pid, it.name))
         .collect();
-    let fate = (lease.state != LeaseState::Held).then(|| match &lease.reason {
+    let abnormal_state = (lease.state != LeaseState::Held).then(|| match &lease.reason {
         _ if !survivors.is_empty() => format!("is {state}: kept by {}", survivors.join(", ")),
         Some(reason) => format!("is {state}: {reason}"),
         None => format!("is {state}"),
@@ -123,7 +123,7 @@ fn holder(lease: &LeaseStatus, grace: Duration) -> Option<Holder> {
         id: lease.id.to_string(),
         pid: lease.pid,
         web_ui: lease.note.as_deref().and_then(WebUi::from_note),
-        fate,
+        abnormal_state,
         is_stopping: lease.state == LeaseState::Stopping,
         is_new: age.unwrap_or_default() < grace,
         uuids: lease.devices.clone(),

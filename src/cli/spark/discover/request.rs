@@ -25,7 +25,7 @@ pub struct DiscoveryRequest {
     pub label: String,
     pub is_worker: bool,
     request: Request,
-    /// For a Worker that was given no name.
+    /// The lease's name, for a Worker that was given none.
     default_name: Option<String>,
     timeout: Duration,
     quiet: bool,
