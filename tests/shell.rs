@@ -293,11 +293,9 @@ fn release_goes_on_after_a_failure_and_accepts_what_is_gone() {
     pool.run("release").exits(2).says("GPUDIBS_LEASE");
 }
 
+#[test_with::root()]
 #[test]
 fn another_user_cannot_release_a_lease() {
-    if !common::is_root_or_skip() {
-        return;
-    }
     let pool = TestPool::new();
     let (_shell, lease) = owning_shell(&pool, "--owner $$");
     let release = format!("release --force {lease}");

@@ -20,7 +20,7 @@ pub use signals::with_default_signals;
 pub use state::{LEDGER_FILES, set_mode};
 pub use status::Status;
 pub use terminal::{CTRL_BACKSLASH, CTRL_C, CTRL_Z, Terminal};
-pub use tools::{BINARY, c_compiler, compile_c, has_or_skip, is_root_or_skip, project_path, venv};
+pub use tools::{BINARY, c_compiler, compile_c, project_path, venv};
 
 use std::time::{Duration, Instant};
 

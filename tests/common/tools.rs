@@ -1,6 +1,5 @@
 //! Where things are, and the C compiler.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -20,26 +19,6 @@ pub fn venv() -> PathBuf {
         "build/venv is missing; run `make test`, or `make build/venv/ready`"
     );
     venv
-}
-
-/// Use as `if !is_root_or_skip() { return; }`. Where `CI` is set, a skip is a failure.
-pub fn is_root_or_skip() -> bool {
-    rustix::process::geteuid().is_root() || skip_for_lack_of("root")
-}
-
-/// The same, for a program on the `PATH`.
-pub fn has_or_skip(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|dir| dir.join(program).exists()) || skip_for_lack_of(program)
-}
-
-fn skip_for_lack_of(what: &str) -> bool {
-    assert!(std::env::var_os("CI").is_none(), "CI must have {what}");
-    let thread = std::thread::current();
-    let name = thread.name().unwrap_or("a test");
-    // Not eprintln!, which the test runner hides when a test passes.
-    let _ = writeln!(std::io::stderr(), "SKIPPED {name}: needs {what}");
-    false
 }
 
 /// The C or C++ compiler, with warnings as errors.

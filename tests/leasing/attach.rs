@@ -216,3 +216,16 @@ fn second_attempt_ends_with_a_container_that_has_no_proc_of_its_own() {
     holder.signal(Signal::KILL);
     Job::start(&mut pool.gpudibs_as(Identity::CONTAINER, "run -g 8")).wait_started();
 }
+
+#[test]
+fn request_can_enlist_its_processes_with_the_grant() {
+    let pool = TestPool::new();
+    let mut job = pool.command("cat").start();
+    let mut keys = request(&[]);
+    keys.enlist(&[job.pid()]);
+    let lease = open(&pool).acquire(&keys, None).unwrap();
+    lease.release().unwrap();
+    assert_eq!(pool.status().state_of(&lease.id().to_string()), "orphaned");
+    job.finish();
+    pool.wait_empty();
+}

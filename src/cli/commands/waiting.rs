@@ -152,10 +152,7 @@ impl AcquireSpec {
             }
             let fds = [Some(pool_fd(pool)?), Some(signals.as_fd()), first, second];
             let until = deadline.into_iter().chain(next_look).min();
-            let [has_news, _, abandoned @ ..] = wait_readable(fds, until)?;
-            if let Some(progress) = progress.as_mut().filter(|_| has_news) {
-                progress.note_wake_up(pool_fd(pool)?);
-            }
+            let [_, _, abandoned @ ..] = wait_readable(fds, until)?;
             signals.check()?;
             if abandoned.contains(&true) {
                 return Err(Failure::other("the owner ended before the grant"));

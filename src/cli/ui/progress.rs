@@ -3,12 +3,10 @@
 //! Reading the lease's status is a transaction, whose cost grows with the queue, so it is done rarely.
 
 use std::io::{IsTerminal, Write, stderr, stdin};
-use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use gpudibs::{ErrorKind, Lease, LeaseState, LeaseStatus, printable};
-use rustix::event::epoll;
-use rustix::time::{ClockId, Timespec, clock_gettime};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::failure::Result;
 use crate::sys::terminal;
@@ -27,6 +25,7 @@ pub struct Progress {
     latest: Option<LeaseStatus>,
     /// When to read the status, after a wake-up or a failed read.
     owed: Option<Instant>,
+    wakeups: u64,
     /// Only on a terminal: when to refresh the place in the queue, and how often.
     refresh: Option<(Instant, Duration)>,
     has_drawn: bool,
@@ -36,6 +35,10 @@ impl Progress {
     /// Says what is due, and returns when to call again if nothing happens.
     pub fn report(&mut self, lease: &Lease) -> Result<Option<Instant>> {
         let now = Instant::now();
+        let was_woken = std::mem::replace(&mut self.wakeups, lease.wakeups()) != self.wakeups;
+        if was_woken && self.latest.is_some() {
+            self.owed.get_or_insert(now + SETTLE);
+        }
         let is_live = self.refresh.is_some() && !terminal::is_background(stderr());
         // The shell has written past the line that we left.
         self.has_drawn &= is_live;
@@ -50,13 +53,6 @@ impl Progress {
         self.draw();
         let refresh = self.refresh.map(|(next, _)| next);
         Ok(self.owed.into_iter().chain(refresh).min())
-    }
-
-    /// Call it when the pool's descriptor is readable, before the lease answers.
-    pub fn note_wake_up(&mut self, pool: BorrowedFd) {
-        if self.owed.is_none() && is_more_than_the_timer(pool) {
-            self.owed = Some(Instant::now() + SETTLE);
-        }
     }
 
     fn look(&mut self, lease: &Lease, is_live: bool) -> Result<()> {
@@ -113,14 +109,6 @@ impl Drop for Progress {
 
 fn overwrite(line: &str) {
     let _ = stderr().write_all(format!("\r{line}\x1b[K").as_bytes());
-}
-
-/// The descriptor is a level-triggered epoll, so looking takes nothing. Its timer is event 0.
-fn is_more_than_the_timer(pool: BorrowedFd) -> bool {
-    let mut events = Vec::with_capacity(2);
-    let buffer = rustix::buffer::spare_capacity(&mut events);
-    let _ = epoll::wait(pool, buffer, Some(&Timespec::default()));
-    events.iter().any(|event| event.data.u64() != 0)
 }
 
 fn cpu_time() -> Duration {

@@ -79,12 +79,12 @@ impl<'a> Cycle<'a> {
         // The previous waiter, if it got nothing. A sweep's requests are all alike, so the next gets
         // the same answer without a search.
         let mut last_unserved: Option<Waiter<'_>> = None;
-        while let Some((entry, ticket)) =
-            queue.next(&cycle.usage, |one| cycle.is_schedulable(one))
+        while let Some((entry, ticket)) = queue.next(&cycle.usage, |one| cycle.is_schedulable(one))
         {
             cycle.plan.queue.push(entry.id);
             if is_unresponsive(ticket, now) {
-                cycle.plan
+                cycle
+                    .plan
                     .pending
                     .insert(entry.id, PendingReason::Unresponsive);
                 continue;
@@ -92,7 +92,8 @@ impl<'a> Cycle<'a> {
             if let Some((twin, _)) = last_unserved.filter(|&last| are_alike(last, (entry, ticket)))
             {
                 let reason = cycle.plan.pending.get(&twin.id).cloned();
-                cycle.plan
+                cycle
+                    .plan
                     .pending
                     .extend(reason.map(|same| (entry.id, same)));
                 continue;
