@@ -145,7 +145,8 @@ fn waiter_keeps_its_gpus_identity_while_none_answers() {
 
 #[test]
 fn queue_survives_answers_that_look_like_other_hardware() {
-    let changes: [(&str, fn(&mut Host)); 3] = [
+    type Change = fn(&mut Host);
+    let changes: [(&str, Change); 3] = [
         ("-g 2 --nvlink", |host| {
             host.set(json!({"links_down": true}))
         }),
