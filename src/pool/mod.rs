@@ -2,6 +2,7 @@
 
 mod admin;
 mod attach;
+mod check;
 mod doctor;
 mod drain;
 mod grant;
