@@ -78,10 +78,19 @@ include tests/soak/soak.mk
 include fuzz/fuzz.mk
 include tests/manual/manual.mk
 
-# Refreshes the committed header from the one that build.rs generates.
+# Runs a cargo command, and gives the directory where bindings/generator wrote its output.
+generated-by = $$(cargo $1 --locked --message-format=json-render-diagnostics \
+	| sed -n 's|.*"out_dir":"\([^"]*/build/gpudibs-[^"/]*/out\)".*|\1|p')
+# Puts the file $1 between the markers in $2.
+splice = sed -i -e "/BEGIN GENERATED/r $1" -e '/BEGIN GENERATED/,/END GENERATED/{/ GENERATED/!d}' $2
+
+# Refreshes the C header, and the generated parts of the C++ and Python bindings.
 header:
-	cp "$$(cargo check --locked --lib --message-format=json-render-diagnostics \
-		| sed -n 's|.*"out_dir":"\([^"]*/build/gpudibs-[^"/]*/out\)".*|\1|p')/gpudibs.h" include/
+	out="$(call generated-by,check --lib)" && cp "$$out/gpudibs.h" include/ \
+	&& $(call splice,$$out/setters.hpp,include/gpudibs.hpp) \
+	&& $(call splice,$$out/records.hpp,include/gpudibs/records.hpp) \
+	&& $(call splice,$$out/keys.py,bindings/python/gpudibs/_keys.py) \
+	&& $(call splice,$$out/records.py,bindings/python/gpudibs/_records.py)
 
 include packaging/install.mk
 

@@ -1,10 +1,10 @@
-//! Generates the C header and names the shared library.
+//! Generates the bindings' mechanical parts and names the shared library.
 
-use std::path::{Path, PathBuf};
-use std::env;
+#[path = "bindings/generator/mod.rs"]
+mod generator;
 
 fn main() {
-    for input in ["build.rs", "cbindgen.toml", "src/ffi"] {
+    for input in generator::INPUTS {
         println!("cargo::rerun-if-changed={input}");
     }
     println!("cargo::rustc-check-cfg=cfg(fuzzing)");
@@ -12,21 +12,7 @@ fn main() {
     println!("cargo::rustc-link-arg=-Wl,-soname,libgpudibs.so.0");
     // Leases and fork handlers belong to the process, so they must outlast a dlclose.
     println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
-    let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    generate_header(&out_dir);
-}
-
-/// A build leaves the source tree alone: `make header` copies the result to include/.
-fn generate_header(out_dir: &Path) {
-    let mut config = cbindgen::Config::from_file("cbindgen.toml").expect("cbindgen.toml is valid");
-    let version = env!("CARGO_PKG_VERSION");
-    config.after_includes = config
-        .after_includes
-        .map(|text| text.replace("@VERSION@", version));
-    cbindgen::Builder::new()
-        .with_config(config)
-        .with_src("src/ffi/mod.rs")
-        .generate()
-        .expect("src/ffi parses")
-        .write_to_file(out_dir.join("gpudibs.h"));
+    // A build leaves the source tree alone: `make header` updates what is committed.
+    let out_dir = std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
+    generator::generate(out_dir.as_ref());
 }

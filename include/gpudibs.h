@@ -2,6 +2,15 @@
  * gpudibs: lease the GPUs of a shared Linux host, with no daemon.
  * SPDX-License-Identifier: Apache-2.0
  *
+ * A pool is the host's GPUs and the directory in which all processes record their leases. A request
+ * says what is wanted, as keys and values. Submitting it to a pool gives a lease, which waits in a
+ * queue until it is granted, and lasts until it is released or its processes are gone.
+ *
+ * A typical program calls gpudibs_pool_open, gpudibs_request_new, gpudibs_request_set and
+ * gpudibs_pool_acquire. It then reads gpudibs_lease_device or gpudibs_lease_env, does its work, and
+ * calls gpudibs_lease_free. A scheduler uses gpudibs_pool_submit, gpudibs_pool_fd and
+ * gpudibs_pool_next in place of gpudibs_pool_acquire, so that it never blocks.
+ *
  * These rules hold for every function below.
  *
  * Errors. A call that can fail returns a gpudibs_status and sets its outputs only when that is
@@ -30,10 +39,10 @@
  * the keep descriptor; releasing or freeing them there leaves them held.
  */
 
+/* Generated from src/ffi by `make header`. */
+
 #ifndef GPUDIBS_H
 #define GPUDIBS_H
-
-/* Generated from src/ffi by `make header`. */
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -56,9 +65,6 @@
 #define GPUDIBS_KEY_PREFER "prefer"
 #define GPUDIBS_KEY_MODEL "model"
 #define GPUDIBS_KEY_MIN_GPU_MEM "min-gpu-mem"
-#define GPUDIBS_KEY_IGNORE_UNMANAGED "ignore-unmanaged"
-#define GPUDIBS_KEY_WITHIN "within"
-#define GPUDIBS_KEY_NOTE "note"
 #define GPUDIBS_KEY_GPU_MEM "gpu-mem"
 #define GPUDIBS_KEY_MIG "mig"
 #define GPUDIBS_KEY_NVLINK "nvlink"
@@ -67,6 +73,8 @@
 #define GPUDIBS_KEY_DISK "disk"
 #define GPUDIBS_KEY_PORTS "ports"
 #define GPUDIBS_KEY_RESOURCE "resource"
+#define GPUDIBS_KEY_IGNORE_UNMANAGED "ignore-unmanaged"
+#define GPUDIBS_KEY_WITHIN "within"
 #define GPUDIBS_KEY_NAME "name"
 #define GPUDIBS_KEY_RESTART_WINDOW "restart-window"
 #define GPUDIBS_KEY_USER "user"
@@ -80,17 +88,16 @@
 #define GPUDIBS_KEY_REQUEUE "requeue"
 #define GPUDIBS_KEY_GRACE "grace"
 #define GPUDIBS_KEY_TIME_LIMIT "time-limit"
+#define GPUDIBS_KEY_NOTE "note"
 #define GPUDIBS_KEY_EXPORT_UUIDS "export-uuids"
 
-/**
- * A `timeout_ms` that waits until there is an answer.
- */
-#define GPUDIBS_WAIT_FOREVER -1
+#ifdef __cplusplus
+extern "C" {
+#endif
 
-/**
- * A flag for gpudibs_pool_release: end the lease although processes still keep it.
- */
-#define GPUDIBS_RELEASE_FORCE 1
+/* ================================================================================================
+ * Handles, whose contents are private.
+ * ================================================================================================ */
 
 /**
  * A failure: its status and a message.
@@ -122,689 +129,14 @@ typedef struct gpudibs_request gpudibs_request;
  */
 typedef struct gpudibs_snapshot gpudibs_snapshot;
 
+/* ================================================================================================
+ * Statuses and errors.
+ * ================================================================================================ */
+
 /**
  * How a call went: GPUDIBS_OK, GPUDIBS_PENDING or a failure. Values are only ever added.
  */
 typedef int32_t gpudibs_status;
-
-/**
- * One of the GPUDIBS_SEVERITY_ values.
- */
-typedef int32_t gpudibs_severity;
-
-/**
- * The result of one check.
- */
-typedef struct gpudibs_finding {
-    /**
-     * What was checked, such as "driver".
-     */
-    const char *check;
-    /**
-     * What was found.
-     */
-    const char *message;
-    /**
-     * What to do about it, or NULL if all is well.
-     */
-    const char *remedy;
-    /**
-     * The severity as a word, such as "warning".
-     */
-    const char *severity_name;
-    /**
-     * The severity as a number.
-     */
-    gpudibs_severity severity;
-} gpudibs_finding;
-
-/**
- * What gpudibs_diagnose found.
- */
-typedef struct gpudibs_finding_list {
-    /**
-     * The findings.
-     */
-    const struct gpudibs_finding *const *items;
-    /**
-     * How many there are.
-     */
-    size_t count;
-} gpudibs_finding_list;
-
-/**
- * A device that a lease was granted.
- */
-typedef struct gpudibs_device {
-    /**
-     * Its identity, the same in every process.
-     */
-    const char *uuid;
-    /**
-     * Its model.
-     */
-    const char *name;
-    /**
-     * NVML's index, as nvidia-smi prints it.
-     */
-    int32_t index;
-    /**
-     * What CUDA calls it inside this process, or -1.
-     */
-    int32_t ordinal;
-    /**
-     * Its memory in bytes, or -1.
-     */
-    int64_t memory_total;
-    /**
-     * The CPUs nearest to it, as in "0-19,40-59", or NULL.
-     */
-    const char *cpus;
-} gpudibs_device;
-
-/**
- * A variable to set for a program that runs under a lease.
- */
-typedef struct gpudibs_env_var {
-    /**
-     * Such as "CUDA_VISIBLE_DEVICES".
-     */
-    const char *name;
-    /**
-     * It may be empty, and must be set even then.
-     */
-    const char *value;
-} gpudibs_env_var;
-
-/**
- * Some addresses of a named resource.
- */
-typedef struct gpudibs_resource {
-    /**
-     * As in config.toml, such as "fpga".
-     */
-    const char *name;
-    /**
-     * The addresses.
-     */
-    const char *const *addresses;
-    /**
-     * How many `addresses` there are.
-     */
-    size_t address_count;
-} gpudibs_resource;
-
-/**
- * Shares, host resources and named resources. What was not asked for is -1 or has a count of 0.
- */
-typedef struct gpudibs_sizes {
-    /**
-     * The share of each device in bytes. On unlike devices it is the least.
-     */
-    int64_t gpu_mem_bytes;
-    /**
-     * Thousandths of a CPU.
-     */
-    int64_t millicpus;
-    /**
-     * Bytes of the host's memory.
-     */
-    int64_t host_mem_bytes;
-    /**
-     * Bytes of disk.
-     */
-    int64_t disk_bytes;
-    /**
-     * TCP ports.
-     */
-    const uint16_t *ports;
-    /**
-     * How many `ports` there are.
-     */
-    size_t port_count;
-    /**
-     * Named resources.
-     */
-    const struct gpudibs_resource *const *resources;
-    /**
-     * How many `resources` there are.
-     */
-    size_t resource_count;
-} gpudibs_sizes;
-
-/**
- * One of the GPUDIBS_EVENT_ values.
- */
-typedef int32_t gpudibs_event_kind;
-
-/**
- * One thing that happened. Pass its text through gpudibs_printable before it reaches a terminal.
- */
-typedef struct gpudibs_event {
-    /**
-     * When, in Unix seconds.
-     */
-    int64_t time;
-    /**
-     * The kind as a word, such as "grant".
-     */
-    const char *kind_name;
-    /**
-     * The kind as a number.
-     */
-    gpudibs_event_kind kind;
-    /**
-     * The attempt, counted from 1, or 0 without a lease.
-     */
-    uint32_t attempt;
-    /**
-     * The lease's id, or NULL for a drain or an undrain.
-     */
-    const char *lease;
-    /**
-     * Whom the lease was charged to, or who drained.
-     */
-    const char *user;
-    /**
-     * Whose quota it used, or NULL.
-     */
-    const char *queue;
-    /**
-     * The name of its owner or command, or NULL.
-     */
-    const char *program;
-    /**
-     * The lease's name, or NULL.
-     */
-    const char *name;
-    /**
-     * Its application, or NULL.
-     */
-    const char *app;
-    /**
-     * The request's note or the drain's reason, or NULL.
-     */
-    const char *note;
-    /**
-     * The UUIDs of the devices.
-     */
-    const char *const *devices;
-    /**
-     * How many `devices` there are.
-     */
-    size_t device_count;
-    /**
-     * How many GPUs it was charged. A share is a fraction, and an inner lease is 0.
-     */
-    double gpus;
-    /**
-     * For the end of an attempt, how long it was held, and otherwise -1.
-     */
-    int64_t held_ms;
-    /**
-     * Why it was asked to stop, as a word such as "preempted", or NULL.
-     */
-    const char *cause_name;
-    /**
-     * The id of the request that it made room for, or NULL.
-     */
-    const char *preemptor;
-    /**
-     * The user who forced its release, or NULL.
-     */
-    const char *by;
-} gpudibs_event;
-
-/**
- * What one user or queue held over a span of time.
- */
-typedef struct gpudibs_gpu_hours {
-    /**
-     * The user or queue.
-     */
-    const char *name;
-    /**
-     * A share counts as its fraction of the GPU.
-     */
-    double gpu_hours;
-    /**
-     * How many attempts were held in that time.
-     */
-    uint32_t leases;
-    /**
-     * How many of them ended in a crash.
-     */
-    uint32_t crashes;
-    /**
-     * How many of them ended in an eviction.
-     */
-    uint32_t evictions;
-} gpudibs_gpu_hours;
-
-/**
- * A pool's recent past.
- */
-typedef struct gpudibs_history {
-    /**
-     * The events, oldest first.
-     */
-    const struct gpudibs_event *const *events;
-    /**
-     * How many `events` there are.
-     */
-    size_t event_count;
-    /**
-     * What each user held, running leases included. The largest comes first.
-     */
-    const struct gpudibs_gpu_hours *const *users;
-    /**
-     * How many `users` there are.
-     */
-    size_t user_count;
-    /**
-     * The same for each queue.
-     */
-    const struct gpudibs_gpu_hours *const *queues;
-    /**
-     * How many `queues` there are.
-     */
-    size_t queue_count;
-} gpudibs_history;
-
-/**
- * One request key.
- */
-typedef struct gpudibs_key_info {
-    /**
-     * Such as "min-gpu-mem".
-     */
-    const char *name;
-    /**
-     * Its short option on the command line, such as "g", or NULL.
-     */
-    const char *short_name;
-    /**
-     * What help calls its value. NULL for a flag.
-     */
-    const char *value_name;
-    /**
-     * What it means.
-     */
-    const char *help;
-    /**
-     * Whether setting it again adds a value, where other keys replace theirs.
-     */
-    bool repeatable;
-} gpudibs_key_info;
-
-/**
- * One of the GPUDIBS_LEASE_ values.
- */
-typedef int32_t gpudibs_lease_state;
-
-/**
- * An attached process that still runs.
- */
-typedef struct gpudibs_survivor {
-    /**
-     * Its program.
-     */
-    const char *name;
-    /**
-     * Its pid.
-     */
-    int32_t pid;
-} gpudibs_survivor;
-
-/**
- * One of the GPUDIBS_STOP_ values.
- */
-typedef int32_t gpudibs_stop_cause;
-
-/**
- * A request that a lease stop. The library signals nobody: the owner stops its own work.
- */
-typedef struct gpudibs_stop_notice {
-    /**
-     * The cause as a word, such as "preempted".
-     */
-    const char *cause_name;
-    /**
-     * The id of the request that it makes room for, or NULL.
-     */
-    const char *preemptor;
-    /**
-     * When its grace ends, in milliseconds on this process's CLOCK_BOOTTIME.
-     */
-    int64_t deadline_ms;
-    /**
-     * How much of its grace was left when this was read.
-     */
-    int64_t remaining_ms;
-    /**
-     * The cause as a number.
-     */
-    gpudibs_stop_cause cause;
-    /**
-     * Whether to call gpudibs_lease_requeue once stopped, rather than release.
-     */
-    bool requeue;
-} gpudibs_stop_notice;
-
-/**
- * A lease as the ledger had it at one moment. Other users wrote its text, so pass that through
- * gpudibs_printable before it reaches a terminal.
- */
-typedef struct gpudibs_lease_status {
-    /**
-     * The lease's id.
-     */
-    const char *id;
-    /**
-     * The state as a word, such as "held".
-     */
-    const char *state_name;
-    /**
-     * The state as a number.
-     */
-    gpudibs_lease_state state;
-    /**
-     * The owner's pid.
-     */
-    int32_t pid;
-    /**
-     * The owner's user name.
-     */
-    const char *user;
-    /**
-     * The owner's program, or the command that it supervises.
-     */
-    const char *program;
-    /**
-     * The lease's name, or NULL.
-     */
-    const char *name;
-    /**
-     * Its application, or NULL.
-     */
-    const char *app;
-    /**
-     * The request's note, or NULL.
-     */
-    const char *note;
-    /**
-     * The id of its outer lease, or NULL.
-     */
-    const char *within;
-    /**
-     * The attempt, counted from 1.
-     */
-    uint32_t attempt;
-    /**
-     * How many GPUs it asked for.
-     */
-    uint32_t gpus;
-    /**
-     * How many unclaimed placeholders it has.
-     */
-    uint32_t placeholders;
-    /**
-     * Its place in the queue, from 1, or -1 if it does not wait.
-     */
-    int32_t position;
-    /**
-     * When it was granted, or else when it arrived, in Unix seconds.
-     */
-    int64_t since;
-    /**
-     * Why it waits, in one line that is stable while nothing changes, or NULL.
-     */
-    const char *reason;
-    /**
-     * The UUIDs of its devices.
-     */
-    const char *const *devices;
-    /**
-     * How many `devices` there are.
-     */
-    size_t device_count;
-    /**
-     * One line for each thing in its way.
-     */
-    const char *const *obstacles;
-    /**
-     * How many `obstacles` there are.
-     */
-    size_t obstacle_count;
-    /**
-     * The attached processes that still run.
-     */
-    const struct gpudibs_survivor *const *survivors;
-    /**
-     * How many `survivors` there are.
-     */
-    size_t survivor_count;
-    /**
-     * What it has booked besides whole devices, overhead included. Never NULL.
-     */
-    const struct gpudibs_sizes *booked;
-    /**
-     * Why and by when it should stop, or NULL.
-     */
-    const struct gpudibs_stop_notice *stop;
-    /**
-     * The group of its gang that it is a member of, or NULL.
-     */
-    const char *group;
-    /**
-     * Whose quota it uses.
-     */
-    const char *queue;
-    /**
-     * Higher goes first.
-     */
-    int32_t priority;
-    /**
-     * Whether it may be evicted for other requests.
-     */
-    bool preemptible;
-    /**
-     * In a snapshot: none of its GPUs is computing at this moment.
-     */
-    bool idle;
-    /**
-     * In a snapshot: it uses more of a device's memory than its share.
-     */
-    bool over_booking;
-    /**
-     * What counts against its user and queue. A share is a fraction, and an inner lease is 0.
-     */
-    double charged_gpus;
-} gpudibs_lease_status;
-
-/**
- * One lease that was released.
- */
-typedef struct gpudibs_released {
-    /**
-     * The lease's id.
-     */
-    const char *id;
-    /**
-     * False if attached processes or inner leases still keep it. It then ends with them.
-     */
-    bool ended;
-} gpudibs_released;
-
-/**
- * What gpudibs_pool_release did.
- */
-typedef struct gpudibs_released_list {
-    /**
-     * The leases.
-     */
-    const struct gpudibs_released *const *items;
-    /**
-     * How many there are.
-     */
-    size_t count;
-} gpudibs_released_list;
-
-/**
- * A list of texts.
- */
-typedef struct gpudibs_string_list {
-    /**
-     * The texts.
-     */
-    const char *const *items;
-    /**
-     * How many there are.
-     */
-    size_t count;
-} gpudibs_string_list;
-
-/**
- * One of the GPUDIBS_DEVICE_ values.
- */
-typedef int32_t gpudibs_device_state;
-
-/**
- * A process that uses a device.
- */
-typedef struct gpudibs_device_process {
-    /**
-     * Its program, or NULL if this process cannot see it.
-     */
-    const char *name;
-    /**
-     * Its user, or NULL likewise.
-     */
-    const char *user;
-    /**
-     * The id of the lease whose owner or attached process it descends from, or NULL.
-     */
-    const char *lease;
-    /**
-     * How many bytes of the device's memory it uses, or -1.
-     */
-    int64_t memory_used;
-    /**
-     * Its pid as the driver gives it, which may be for another PID namespace.
-     */
-    int32_t pid;
-} gpudibs_device_process;
-
-/**
- * A device as it was at one moment.
- */
-typedef struct gpudibs_device_status {
-    /**
-     * Its identity, the same in every process.
-     */
-    const char *uuid;
-    /**
-     * Its model.
-     */
-    const char *name;
-    /**
-     * NVML's index, as nvidia-smi prints it, or -1.
-     */
-    int32_t index;
-    /**
-     * What CUDA calls it inside this process, or -1.
-     */
-    int32_t ordinal;
-    /**
-     * Its memory in bytes, or -1.
-     */
-    int64_t memory_total;
-    /**
-     * How many of those bytes are in use, or -1.
-     */
-    int64_t memory_used;
-    /**
-     * How busy it is, in percent, or -1.
-     */
-    int32_t utilization;
-    /**
-     * The state as a number.
-     */
-    gpudibs_device_state state;
-    /**
-     * The state as a word, such as "free".
-     */
-    const char *state_name;
-    /**
-     * Why it is in that state, or NULL.
-     */
-    const char *reason;
-    /**
-     * The ids of the leases that hold it.
-     */
-    const char *const *leases;
-    /**
-     * How many `leases` there are.
-     */
-    size_t lease_count;
-    /**
-     * How many bytes are booked as shares.
-     */
-    int64_t memory_booked;
-    /**
-     * For a MIG instance its profile, and otherwise NULL.
-     */
-    const char *mig;
-    /**
-     * The compute processes that the driver sees on it.
-     */
-    const struct gpudibs_device_process *const *processes;
-    /**
-     * How many `processes` there are.
-     */
-    size_t process_count;
-} gpudibs_device_status;
-
-/**
- * A named resource as it was at one moment.
- */
-typedef struct gpudibs_resource_status {
-    /**
-     * As in config.toml.
-     */
-    const char *name;
-    /**
-     * All of its addresses.
-     */
-    const char *const *addresses;
-    /**
-     * How many `addresses` there are.
-     */
-    size_t address_count;
-    /**
-     * Those that no lease holds.
-     */
-    const char *const *free;
-    /**
-     * How many are `free`.
-     */
-    size_t free_count;
-} gpudibs_resource_status;
-
-/**
- * All is well.
- */
-#define GPUDIBS_SEVERITY_OK 0
-
-/**
- * Leasing works, but perhaps not as intended.
- */
-#define GPUDIBS_SEVERITY_WARNING 1
-
-/**
- * Requests fail, or GPUs can be booked twice.
- */
-#define GPUDIBS_SEVERITY_PROBLEM 2
 
 /**
  * Success.
@@ -902,39 +234,463 @@ typedef struct gpudibs_resource_status {
 #define GPUDIBS_INTERNAL 18
 
 /**
- * A lease was granted.
+ * The name of a status without its prefix, such as "BUSY", as static text. NULL if this library
+ * has no such status. Statuses count up from 0 with no gaps.
  */
-#define GPUDIBS_EVENT_GRANT 0
+const char *gpudibs_status_name(gpudibs_status status);
 
 /**
- * It ended after its release, or when the time that it was held for was up.
+ * The status that the failed call returned.
  */
-#define GPUDIBS_EVENT_RELEASE 1
+gpudibs_status gpudibs_error_status(const struct gpudibs_error *error);
 
 /**
- * Its processes were found gone, and none had released it.
+ * What happened, to what, and what to do next. It may have several lines.
  */
-#define GPUDIBS_EVENT_CRASH 2
+const char *gpudibs_error_message(const struct gpudibs_error *error);
 
 /**
- * It ended after it was asked to stop.
+ * Frees an error.
  */
-#define GPUDIBS_EVENT_EVICT 3
+void gpudibs_error_free(struct gpudibs_error *error);
+
+/* ================================================================================================
+ * Text that the caller owns, and the command line's ways of reading and writing values.
+ * ================================================================================================ */
 
 /**
- * It was ended by a forced release.
+ * A list of texts.
  */
-#define GPUDIBS_EVENT_FORCE 4
+typedef struct gpudibs_string_list {
+    /**
+     * The texts.
+     */
+    const char *const *items;
+    /**
+     * How many there are.
+     */
+    size_t count;
+} gpudibs_string_list;
 
 /**
- * Devices were drained.
+ * The library's version, such as "0.1.0", as static text.
  */
-#define GPUDIBS_EVENT_DRAIN 5
+const char *gpudibs_version(void);
 
 /**
- * Devices were put back in use.
+ * Reads a duration such as "90", "500ms" or "1h30m", and gives it in milliseconds, rounded up.
  */
-#define GPUDIBS_EVENT_UNDRAIN 6
+gpudibs_status gpudibs_parse_duration(const char *text, int64_t *out, struct gpudibs_error **err);
+
+/**
+ * Writes a duration as status does, such as "2h10m". Free it with gpudibs_string_free.
+ */
+gpudibs_status gpudibs_format_duration(uint64_t duration_ms,
+                                       char **out,
+                                       struct gpudibs_error **err);
+
+/**
+ * Writes a size as status does, such as "21.3 GiB". Free it with gpudibs_string_free.
+ */
+gpudibs_status gpudibs_format_size(uint64_t bytes, char **out, struct gpudibs_error **err);
+
+/**
+ * Writes `count` device indices as ranges, such as "0-3,5". Free it with gpudibs_string_free.
+ */
+gpudibs_status gpudibs_format_indices(const int32_t *indices,
+                                      size_t count,
+                                      char **out,
+                                      struct gpudibs_error **err);
+
+/**
+ * Escapes control and bidirectional characters, so that another user's text is safe to show on a
+ * terminal. Free the result with gpudibs_string_free.
+ */
+gpudibs_status gpudibs_printable(const char *text, char **out, struct gpudibs_error **err);
+
+/**
+ * Frees text that the library gave through a `char **`. Its length must not have been changed.
+ */
+void gpudibs_string_free(char *text);
+
+/**
+ * Frees a list of texts.
+ */
+void gpudibs_string_list_free(struct gpudibs_string_list *list);
+
+/* ================================================================================================
+ * Requests, and the table of their keys.
+ * ================================================================================================ */
+
+/**
+ * One request key.
+ */
+typedef struct gpudibs_key_info {
+    /**
+     * Such as "min-gpu-mem".
+     */
+    const char *name;
+    /**
+     * Its short option on the command line, such as "g", or NULL.
+     */
+    const char *short_name;
+    /**
+     * What help calls its value. NULL for a flag.
+     */
+    const char *value_name;
+    /**
+     * What it means.
+     */
+    const char *help;
+    /**
+     * Whether setting it again adds a value, where other keys replace theirs.
+     */
+    bool repeatable;
+} gpudibs_key_info;
+
+/**
+ * Makes a request for one GPU. Free it with gpudibs_request_free.
+ */
+struct gpudibs_request *gpudibs_request_new(void);
+
+/**
+ * Sets a key to text written as on the command line. A flag takes "true", "false", "1" or "0".
+ * An unknown key or a bad value gives GPUDIBS_INVALID_REQUEST and leaves the request as it was.
+ */
+gpudibs_status gpudibs_request_set(struct gpudibs_request *request,
+                                   const char *key,
+                                   const char *value,
+                                   struct gpudibs_error **err);
+
+/**
+ * Sets a key to a number: a count, a size in bytes, or 0 or 1 for a flag.
+ */
+gpudibs_status gpudibs_request_set_u64(struct gpudibs_request *request,
+                                       const char *key,
+                                       uint64_t value,
+                                       struct gpudibs_error **err);
+
+/**
+ * Frees a request. Leases that were made from it are not affected.
+ */
+void gpudibs_request_free(struct gpudibs_request *request);
+
+/**
+ * How many request keys this library knows.
+ */
+size_t gpudibs_key_count(void);
+
+/**
+ * Request key number `i`. The record lives as long as the process.
+ */
+const struct gpudibs_key_info *gpudibs_key(size_t i);
+
+/* ================================================================================================
+ * Options: how a pool is opened.
+ * ================================================================================================ */
+
+/**
+ * Makes options with every default. Free them with gpudibs_options_free.
+ */
+struct gpudibs_options *gpudibs_options_new(void);
+
+/**
+ * Sets one option. An unknown key or a bad value gives GPUDIBS_INVALID_REQUEST.
+ *
+ * - "dir": the state directory, in place of GPUDIBS_DIR.
+ * - "simulate": a built-in machine or a machine file, in place of GPUDIBS_SIMULATE.
+ * - "lock-timeout": how long to wait for the pool's lock, such as "500ms".
+ * - "owner": a pid. Leases are taken on its behalf, and are kept while it lives.
+ * - "command": the name of a command that this process supervises under its leases. Status shows
+ *   it, and gpudibs_pool_release needs GPUDIBS_RELEASE_FORCE while this process lives.
+ * - "keep-driver": "false" closes NVML after each call. By default it stays open until the pool
+ *   is freed, which spares each request its start but keeps an admin from resetting a GPU.
+ */
+gpudibs_status gpudibs_options_set(struct gpudibs_options *options,
+                                   const char *key,
+                                   const char *value,
+                                   struct gpudibs_error **err);
+
+/**
+ * Frees options. Pools that were opened with them are not affected.
+ */
+void gpudibs_options_free(struct gpudibs_options *options);
+
+/* ================================================================================================
+ * Sizes: what a lease has besides whole devices.
+ * ================================================================================================ */
+
+/**
+ * Some addresses of a named resource.
+ */
+typedef struct gpudibs_resource {
+    /**
+     * Its name in `config.toml`, such as "fpga".
+     */
+    const char *name;
+    /**
+     * The addresses.
+     */
+    const char *const *addresses;
+    /**
+     * How many `addresses` there are.
+     */
+    size_t address_count;
+} gpudibs_resource;
+
+/**
+ * Shares, host resources and named resources. Only what was asked for has a value.
+ */
+typedef struct gpudibs_sizes {
+    /**
+     * The share of each device in bytes, or -1. If the shares differ, it is the smallest.
+     */
+    int64_t gpu_mem_bytes;
+    /**
+     * Thousandths of a CPU, or -1.
+     */
+    int64_t millicpus;
+    /**
+     * Bytes of the host's memory, or -1.
+     */
+    int64_t host_mem_bytes;
+    /**
+     * Bytes of disk, or -1.
+     */
+    int64_t disk_bytes;
+    /**
+     * TCP ports.
+     */
+    const uint16_t *ports;
+    /**
+     * How many `ports` there are.
+     */
+    size_t port_count;
+    /**
+     * Named resources.
+     */
+    const struct gpudibs_resource *const *resources;
+    /**
+     * How many `resources` there are.
+     */
+    size_t resource_count;
+} gpudibs_sizes;
+
+/**
+ * A named resource as it was at one moment.
+ */
+typedef struct gpudibs_resource_status {
+    /**
+     * Its name in `config.toml`.
+     */
+    const char *name;
+    /**
+     * All of its addresses.
+     */
+    const char *const *addresses;
+    /**
+     * How many `addresses` there are.
+     */
+    size_t address_count;
+    /**
+     * The addresses that no lease holds.
+     */
+    const char *const *free;
+    /**
+     * How many are `free`.
+     */
+    size_t free_count;
+} gpudibs_resource_status;
+
+/* ================================================================================================
+ * The status of a lease, and requests that it stop.
+ * ================================================================================================ */
+
+/**
+ * Where a lease is in its life: one of the GPUDIBS_LEASE_ values.
+ */
+typedef int32_t gpudibs_lease_state;
+
+/**
+ * An attached process that still runs.
+ */
+typedef struct gpudibs_survivor {
+    /**
+     * Its program.
+     */
+    const char *name;
+    /**
+     * Its pid.
+     */
+    int32_t pid;
+} gpudibs_survivor;
+
+/**
+ * Why a lease was asked to stop: one of the GPUDIBS_STOP_ values.
+ */
+typedef int32_t gpudibs_stop_cause;
+
+/**
+ * A request that a lease stop. The library signals nobody: the owner stops its own work, and
+ * the lease stays charged until it has.
+ */
+typedef struct gpudibs_stop_notice {
+    /**
+     * Why the lease should stop, as a word, such as "preempted".
+     */
+    const char *cause_name;
+    /**
+     * The id of the request that the lease makes room for, or NULL.
+     */
+    const char *preemptor;
+    /**
+     * When its grace ends, as a time since boot on this process's CLOCK_BOOTTIME.
+     */
+    int64_t deadline_ms;
+    /**
+     * How much of its grace was left when this was read.
+     */
+    int64_t remaining_ms;
+    /**
+     * The cause as a number.
+     */
+    gpudibs_stop_cause cause;
+    /**
+     * Whether to call gpudibs_lease_requeue once stopped, rather than release.
+     */
+    bool requeue;
+} gpudibs_stop_notice;
+
+/**
+ * A lease as the ledger had it at one moment. Other users wrote its text, so pass that through
+ * gpudibs_printable before it reaches a terminal.
+ */
+typedef struct gpudibs_lease_status {
+    /**
+     * The lease's id.
+     */
+    const char *id;
+    /**
+     * Where it is in its life, as a word, such as "held".
+     */
+    const char *state_name;
+    /**
+     * The state as a number.
+     */
+    gpudibs_lease_state state;
+    /**
+     * The owner's pid.
+     */
+    int32_t pid;
+    /**
+     * The owner's user name.
+     */
+    const char *user;
+    /**
+     * The owner's program, or the command that it supervises.
+     */
+    const char *program;
+    /**
+     * The lease's name, or NULL.
+     */
+    const char *name;
+    /**
+     * Its application, or NULL.
+     */
+    const char *app;
+    /**
+     * The request's note, or NULL.
+     */
+    const char *note;
+    /**
+     * The id of its outer lease, or NULL.
+     */
+    const char *within;
+    /**
+     * The attempt, counted from 1.
+     */
+    uint32_t attempt;
+    /**
+     * How many GPUs it asked for.
+     */
+    uint32_t gpus;
+    /**
+     * How many unclaimed placeholders it has.
+     */
+    uint32_t placeholders;
+    /**
+     * Its place in the queue, from 1, or -1 if it does not wait.
+     */
+    int32_t position;
+    /**
+     * When it was granted, or else when it arrived, in Unix seconds.
+     */
+    int64_t since;
+    /**
+     * Why it waits, in one line that is stable while nothing changes, or NULL.
+     */
+    const char *reason;
+    /**
+     * The UUIDs of its devices.
+     */
+    const char *const *devices;
+    /**
+     * How many `devices` there are.
+     */
+    size_t device_count;
+    /**
+     * One line for each thing in its way.
+     */
+    const char *const *obstacles;
+    /**
+     * How many `obstacles` there are.
+     */
+    size_t obstacle_count;
+    /**
+     * The attached processes that still run.
+     */
+    const struct gpudibs_survivor *const *survivors;
+    /**
+     * How many `survivors` there are.
+     */
+    size_t survivor_count;
+    /**
+     * What it has booked besides whole devices, overhead included.
+     */
+    const struct gpudibs_sizes *booked;
+    /**
+     * Why and by when it should stop, or NULL.
+     */
+    const struct gpudibs_stop_notice *stop;
+    /**
+     * The group of its gang that it is a member of, or NULL.
+     */
+    const char *group;
+    /**
+     * The queue whose quota it uses.
+     */
+    const char *queue;
+    /**
+     * Its priority. Higher goes first.
+     */
+    int32_t priority;
+    /**
+     * Whether it may be evicted for other requests.
+     */
+    bool preemptible;
+    /**
+     * Whether none of its GPUs is computing. Only the status of a whole pool sets this.
+     */
+    bool idle;
+    /**
+     * Whether it uses more GPU memory than its share. Only the status of a whole pool sets this.
+     */
+    bool over_booking;
+    /**
+     * What counts against its user and queue. A share is a fraction, and an inner lease is 0.
+     */
+    double charged_gpus;
+} gpudibs_lease_status;
 
 /**
  * The lease is in the queue.
@@ -957,7 +713,7 @@ typedef struct gpudibs_resource_status {
 #define GPUDIBS_LEASE_ENDED 3
 
 /**
- * Nobody is left, and the lease's devices wait for a restart under its name.
+ * The lease has no process left, and its devices wait for a restart under its name.
  */
 #define GPUDIBS_LEASE_RESERVED 4
 
@@ -967,7 +723,7 @@ typedef struct gpudibs_resource_status {
 #define GPUDIBS_LEASE_STOPPING 5
 
 /**
- * The lease is parked until it is resumed.
+ * The lease holds nothing, and waits to be resumed.
  */
 #define GPUDIBS_LEASE_SUSPENDED 6
 
@@ -991,161 +747,132 @@ typedef struct gpudibs_resource_status {
  */
 #define GPUDIBS_STOP_TIME_LIMIT 3
 
-/**
- * The device can be granted.
- */
-#define GPUDIBS_DEVICE_FREE 0
+/* ================================================================================================
+ * Pools: opening one, getting leases from it, and following their news.
+ * ================================================================================================ */
 
 /**
- * A lease holds the whole device.
+ * A `timeout_ms` that waits until there is an answer.
  */
-#define GPUDIBS_DEVICE_HELD 1
+#define GPUDIBS_WAIT_FOREVER -1
 
 /**
- * Leases hold shares of the device.
+ * Opens a pool, reading the environment now and not again. `options` may be NULL. Free the pool
+ * with gpudibs_pool_free.
  */
-#define GPUDIBS_DEVICE_SHARED 2
+gpudibs_status gpudibs_pool_open(const struct gpudibs_options *options,
+                                 struct gpudibs_pool **out,
+                                 struct gpudibs_error **err);
 
 /**
- * Something uses the device without a lease.
+ * The state directory. It is the file system's bytes, which need not be UTF-8.
  */
-#define GPUDIBS_DEVICE_UNMANAGED 3
+const char *gpudibs_pool_dir(const struct gpudibs_pool *pool);
 
 /**
- * The device was taken out of service. Leases may still hold it.
+ * The simulated machine, or NULL if the GPUs are real.
  */
-#define GPUDIBS_DEVICE_DRAINED 4
+const char *gpudibs_pool_simulated(const struct gpudibs_pool *pool);
 
 /**
- * The device is lost or faulty.
+ * Waits in the queue until the request is granted. A `timeout_ms` of 0 tries once, and
+ * GPUDIBS_WAIT_FOREVER has no limit. When time runs out the request is withdrawn, and the status
+ * is GPUDIBS_BUSY. Free the lease with gpudibs_lease_free.
+ *
+ * Signals do not end the wait. For one that can be interrupted, use gpudibs_pool_submit.
  */
-#define GPUDIBS_DEVICE_UNHEALTHY 5
-
-#ifdef __cplusplus
-extern "C" {
-#endif // __cplusplus
-
-/**
- * Does what `gpudibs doctor` does, for the pool that gpudibs_pool_open would open. It works where
- * that fails. `options` may be NULL. Free the list with gpudibs_finding_list_free.
- */
-gpudibs_status gpudibs_diagnose(const struct gpudibs_options *options,
-                                struct gpudibs_finding_list **out,
-                                struct gpudibs_error **err);
+gpudibs_status gpudibs_pool_acquire(const struct gpudibs_pool *pool,
+                                    const struct gpudibs_request *request,
+                                    int64_t timeout_ms,
+                                    struct gpudibs_lease **out,
+                                    struct gpudibs_error **err);
 
 /**
- * Frees a list from gpudibs_diagnose.
+ * Puts the request in the queue and returns its lease, granted or not, without waiting. Follow it
+ * with gpudibs_lease_wait or gpudibs_pool_next, and free it with gpudibs_lease_free.
  */
-void gpudibs_finding_list_free(struct gpudibs_finding_list *list);
+gpudibs_status gpudibs_pool_submit(const struct gpudibs_pool *pool,
+                                   const struct gpudibs_request *request,
+                                   struct gpudibs_lease **out,
+                                   struct gpudibs_error **err);
 
 /**
- * Grants nothing new on these devices, such as "0,2-3" or UUIDs, until they are undrained. Holders
- * stay, and waiters are told `reason`, which may be NULL.
+ * Becomes the owner of an orphaned or reserved lease, given its name or id, and leaves it as it
+ * is. It never allocates or waits, and gpudibs_lease_info lists the processes that still run. Gives
+ * GPUDIBS_NOT_FOUND if the lease is gone, and GPUDIBS_IN_USE if its owner lives.
  */
-gpudibs_status gpudibs_pool_drain(const struct gpudibs_pool *pool,
-                                  const char *devices,
-                                  const char *reason,
+gpudibs_status gpudibs_pool_adopt(const struct gpudibs_pool *pool,
+                                  const char *lease,
+                                  struct gpudibs_lease **out,
                                   struct gpudibs_error **err);
 
 /**
- * Puts devices back in use. Those that are not drained stay as they are.
+ * One descriptor for all of this pool's leases, readable when gpudibs_pool_next may have news.
+ * The pool owns it: poll it, and never read or close it.
  */
-gpudibs_status gpudibs_pool_undrain(const struct gpudibs_pool *pool,
-                                    const char *devices,
+gpudibs_status gpudibs_pool_fd(const struct gpudibs_pool *pool,
+                               int *out,
+                               struct gpudibs_error **err);
+
+/**
+ * The next lease that has news, or NULL if none has. It does not wait. Call it until it gives
+ * NULL before every poll of gpudibs_pool_fd, the first included.
+ *
+ * News is a grant, even an immediate one, a failure or an end, and gpudibs_lease_wait with a
+ * timeout of 0 tells which. It is also a request to stop, which gpudibs_lease_info describes.
+ * Each is reported once, and not at all if a wait has already returned it. The
+ * pointer is the one that gpudibs_pool_submit or gpudibs_pool_acquire gave. A freed lease is never
+ * reported, so free leases in the thread that calls this, or under a lock that it shares.
+ */
+gpudibs_status gpudibs_pool_next(const struct gpudibs_pool *pool,
+                                 struct gpudibs_lease **out,
+                                 struct gpudibs_error **err);
+
+/**
+ * Every device and lease as they are now. It works without NVML and with a bad `config.toml`, and
+ * then its warnings say so. Free it with gpudibs_snapshot_free.
+ */
+gpudibs_status gpudibs_pool_snapshot(const struct gpudibs_pool *pool,
+                                     struct gpudibs_snapshot **out,
+                                     struct gpudibs_error **err);
+
+/**
+ * A snapshot in Prometheus's text format. Free it with gpudibs_string_free.
+ */
+gpudibs_status gpudibs_pool_metrics(const struct gpudibs_pool *pool,
+                                    char **out,
                                     struct gpudibs_error **err);
 
 /**
- * The name of a status without its prefix, such as "BUSY", as static text. NULL if this library
- * has no such status. Statuses count up from 0 with no gaps.
+ * The inventory as a machine file, which the "simulate" option can read. Free it with
+ * gpudibs_string_free.
  */
-const char *gpudibs_status_name(gpudibs_status status);
+gpudibs_status gpudibs_pool_machine_json(const struct gpudibs_pool *pool,
+                                         char **out,
+                                         struct gpudibs_error **err);
 
 /**
- * The status that the failed call returned.
+ * A warning for each unknown key in `config.toml`, as this pool last read it. Free the list with
+ * gpudibs_string_list_free.
  */
-gpudibs_status gpudibs_error_status(const struct gpudibs_error *error);
+gpudibs_status gpudibs_pool_config_warnings(const struct gpudibs_pool *pool,
+                                            struct gpudibs_string_list **out,
+                                            struct gpudibs_error **err);
 
 /**
- * What happened, to what, and what to do next. It may have several lines.
+ * Reads `config.toml` now. Gives GPUDIBS_BAD_CONFIG, as a request would, if it is wrong.
  */
-const char *gpudibs_error_message(const struct gpudibs_error *error);
+gpudibs_status gpudibs_pool_check_config(const struct gpudibs_pool *pool,
+                                         struct gpudibs_error **err);
 
 /**
- * Frees an error.
+ * Frees a pool. Its leases stay as they are, and their handles stay valid.
  */
-void gpudibs_error_free(struct gpudibs_error *error);
+void gpudibs_pool_free(struct gpudibs_pool *pool);
 
-/**
- * The attempt that was last granted, counted from 1. It is 0 before the grant.
- */
-uint32_t gpudibs_lease_attempt(const struct gpudibs_lease *lease);
-
-/**
- * The id of the outer lease whose GPUs this one was granted, or NULL.
- */
-const char *gpudibs_lease_within(const struct gpudibs_lease *lease);
-
-/**
- * The application of a granted lease, which is generated for a gang that names none, or NULL.
- */
-const char *gpudibs_lease_app(const struct gpudibs_lease *lease);
-
-/**
- * How many devices were granted. It is 0 before the grant.
- */
-size_t gpudibs_lease_device_count(const struct gpudibs_lease *lease);
-
-/**
- * Granted device number `i`. The record lives until the lease is freed.
- */
-const struct gpudibs_device *gpudibs_lease_device(const struct gpudibs_lease *lease, size_t i);
-
-/**
- * How many variables a program under this lease needs. It is 0 before the grant.
- */
-size_t gpudibs_lease_env_count(const struct gpudibs_lease *lease);
-
-/**
- * Variable number `i`, for the caller to set: the library never changes the environment. The
- * record lives until the lease is freed.
- */
-const struct gpudibs_env_var *gpudibs_lease_env(const struct gpudibs_lease *lease, size_t i);
-
-/**
- * What the payload may use besides whole devices: what was booked, less the overhead. It is NULL
- * before the grant. The record lives until the lease is freed.
- */
-const struct gpudibs_sizes *gpudibs_lease_sizes(const struct gpudibs_lease *lease);
-
-/**
- * The payload's share as a fraction of each device's memory, as PyTorch, JAX and vLLM take it.
- * It is 0 without a share.
- */
-double gpudibs_lease_gpu_mem_fraction(const struct gpudibs_lease *lease);
-
-/**
- * What happened in the last `span_ms`, or with -1 all that is kept. It needs no NVML. Free it with
- * gpudibs_history_free.
- */
-gpudibs_status gpudibs_pool_history(const struct gpudibs_pool *pool,
-                                    int64_t span_ms,
-                                    struct gpudibs_history **out,
-                                    struct gpudibs_error **err);
-
-/**
- * Frees a history, with every record and text that came from it.
- */
-void gpudibs_history_free(struct gpudibs_history *history);
-
-/**
- * How many request keys this library knows.
- */
-size_t gpudibs_key_count(void);
-
-/**
- * Request key number `i`. The record lives as long as the process.
- */
-const struct gpudibs_key_info *gpudibs_key(size_t i);
+/* ================================================================================================
+ * Leases: waiting for one, keeping it and ending it.
+ * ================================================================================================ */
 
 /**
  * The lease's id, which it has from submission and which is never used again.
@@ -1232,104 +959,143 @@ gpudibs_status gpudibs_lease_release(const struct gpudibs_lease *lease, struct g
  */
 void gpudibs_lease_free(struct gpudibs_lease *lease);
 
-/**
- * Makes options with every default. Free them with gpudibs_options_free.
- */
-struct gpudibs_options *gpudibs_options_new(void);
+/* ================================================================================================
+ * Grants: what a lease was given. None of these calls does I/O.
+ * ================================================================================================ */
 
 /**
- * Sets one option. An unknown key or a bad value gives GPUDIBS_INVALID_REQUEST.
- *
- * - "dir": the state directory, in place of GPUDIBS_DIR.
- * - "simulate": a built-in machine or a machine file, in place of GPUDIBS_SIMULATE.
- * - "lock-timeout": how long to wait for the pool's lock, such as "500ms".
- * - "owner": a pid. Leases are taken on its behalf, and are kept while it lives.
- * - "command": the name of a command that this process supervises under its leases. Status shows
- *   it, and gpudibs_pool_release needs GPUDIBS_RELEASE_FORCE while this process lives.
- * - "keep-driver": "false" closes NVML after each call. By default it stays open until the pool
- *   is freed, which spares each request its start but keeps an admin from resetting a GPU.
+ * A device that a lease was granted.
  */
-gpudibs_status gpudibs_options_set(struct gpudibs_options *options,
-                                   const char *key,
-                                   const char *value,
-                                   struct gpudibs_error **err);
+typedef struct gpudibs_device {
+    /**
+     * Its identity, the same in every process.
+     */
+    const char *uuid;
+    /**
+     * Its model.
+     */
+    const char *name;
+    /**
+     * NVML's index, as nvidia-smi prints it.
+     */
+    int32_t index;
+    /**
+     * What CUDA calls it inside this process, or -1 if that is unknown or a mask hides it.
+     */
+    int32_t ordinal;
+    /**
+     * Its memory in bytes, or -1.
+     */
+    int64_t memory_total;
+    /**
+     * The CPUs nearest to it, as in "0-19,40-59", or NULL.
+     */
+    const char *cpus;
+} gpudibs_device;
 
 /**
- * Frees options. Pools that were opened with them are not affected.
+ * A variable to set for a program that runs under a lease.
  */
-void gpudibs_options_free(struct gpudibs_options *options);
+typedef struct gpudibs_env_var {
+    /**
+     * Such as "CUDA_VISIBLE_DEVICES".
+     */
+    const char *name;
+    /**
+     * It may be empty, and must be set even then.
+     */
+    const char *value;
+} gpudibs_env_var;
 
 /**
- * Opens a pool, reading the environment now and not again. `options` may be NULL. Free the pool
- * with gpudibs_pool_free.
+ * The attempt that was last granted, counted from 1. It is 0 before the grant.
  */
-gpudibs_status gpudibs_pool_open(const struct gpudibs_options *options,
-                                 struct gpudibs_pool **out,
-                                 struct gpudibs_error **err);
+uint32_t gpudibs_lease_attempt(const struct gpudibs_lease *lease);
 
 /**
- * The state directory. It is the file system's bytes, which need not be UTF-8.
+ * The id of the outer lease whose GPUs this one was granted, or NULL.
  */
-const char *gpudibs_pool_dir(const struct gpudibs_pool *pool);
+const char *gpudibs_lease_within(const struct gpudibs_lease *lease);
 
 /**
- * The simulated machine, or NULL if the GPUs are real.
+ * The application of a granted lease, which is generated for a gang that names none, or NULL.
  */
-const char *gpudibs_pool_simulated(const struct gpudibs_pool *pool);
+const char *gpudibs_lease_app(const struct gpudibs_lease *lease);
 
 /**
- * Waits in the queue until the request is granted. A `timeout_ms` of 0 tries once, and
- * GPUDIBS_WAIT_FOREVER has no limit. When time runs out the request is withdrawn, and the status
- * is GPUDIBS_BUSY. Free the lease with gpudibs_lease_free.
- *
- * Signals do not end the wait. For one that can be interrupted, use gpudibs_pool_submit.
+ * How many devices were granted. It is 0 before the grant.
  */
-gpudibs_status gpudibs_pool_acquire(const struct gpudibs_pool *pool,
-                                    const struct gpudibs_request *request,
-                                    int64_t timeout_ms,
-                                    struct gpudibs_lease **out,
-                                    struct gpudibs_error **err);
+size_t gpudibs_lease_device_count(const struct gpudibs_lease *lease);
 
 /**
- * Puts the request in the queue and returns its lease, granted or not, without waiting. Follow it
- * with gpudibs_lease_wait or gpudibs_pool_next, and free it with gpudibs_lease_free.
+ * Granted device number `i`. The record lives until the lease is freed.
  */
-gpudibs_status gpudibs_pool_submit(const struct gpudibs_pool *pool,
-                                   const struct gpudibs_request *request,
-                                   struct gpudibs_lease **out,
-                                   struct gpudibs_error **err);
+const struct gpudibs_device *gpudibs_lease_device(const struct gpudibs_lease *lease, size_t i);
 
 /**
- * Becomes the owner of an orphaned or reserved lease, given its name or id, and leaves it as it
- * is. It never allocates or waits, and gpudibs_lease_info lists the processes that still run. Gives
- * GPUDIBS_NOT_FOUND if the lease is gone, and GPUDIBS_IN_USE if its owner lives.
+ * How many variables a program under this lease needs. It is 0 before the grant.
  */
-gpudibs_status gpudibs_pool_adopt(const struct gpudibs_pool *pool,
-                                  const char *lease,
-                                  struct gpudibs_lease **out,
-                                  struct gpudibs_error **err);
+size_t gpudibs_lease_env_count(const struct gpudibs_lease *lease);
 
 /**
- * One descriptor for all of this pool's leases, readable when gpudibs_pool_next may have news.
- * The pool owns it: poll it, and never read or close it.
+ * Variable number `i`, for the caller to set: the library never changes the environment. The
+ * record lives until the lease is freed.
  */
-gpudibs_status gpudibs_pool_fd(const struct gpudibs_pool *pool,
-                               int *out,
-                               struct gpudibs_error **err);
+const struct gpudibs_env_var *gpudibs_lease_env(const struct gpudibs_lease *lease, size_t i);
 
 /**
- * The next lease that has news, or NULL if none has. It does not wait. Call it until it gives
- * NULL before every poll of gpudibs_pool_fd, the first included.
- *
- * News is a grant, even an immediate one, a failure or an end, and gpudibs_lease_wait with a
- * timeout of 0 tells which. It is also a request to stop, which gpudibs_lease_info describes.
- * Each is reported once, and not at all if a wait has already returned it. The
- * pointer is the one that gpudibs_pool_submit or gpudibs_pool_acquire gave. A freed lease is never
- * reported, so free leases in the thread that calls this, or under a lock that it shares.
+ * What the payload may use besides whole devices: what was booked, less the overhead. It is NULL
+ * before the grant. The record lives until the lease is freed.
  */
-gpudibs_status gpudibs_pool_next(const struct gpudibs_pool *pool,
-                                 struct gpudibs_lease **out,
-                                 struct gpudibs_error **err);
+const struct gpudibs_sizes *gpudibs_lease_sizes(const struct gpudibs_lease *lease);
+
+/**
+ * The payload's share as a fraction of each device's memory, as PyTorch, JAX and vLLM take it.
+ * It is 0 without a share.
+ */
+double gpudibs_lease_gpu_mem_fraction(const struct gpudibs_lease *lease);
+
+/* ================================================================================================
+ * Managing any lease or device: release, attach, evict, suspend and drain.
+ * ================================================================================================ */
+
+/**
+ * A flag for gpudibs_pool_release: end the lease although processes still keep it.
+ */
+#define GPUDIBS_RELEASE_FORCE 1
+
+/**
+ * One lease that was released.
+ */
+typedef struct gpudibs_released {
+    /**
+     * The lease's id.
+     */
+    const char *id;
+    /**
+     * False if attached processes or inner leases still keep it. It then ends with them.
+     */
+    bool ended;
+} gpudibs_released;
+
+/**
+ * What gpudibs_pool_release did.
+ */
+typedef struct gpudibs_released_list {
+    /**
+     * The leases.
+     */
+    const struct gpudibs_released *const *items;
+    /**
+     * How many there are.
+     */
+    size_t count;
+} gpudibs_released_list;
+
+/**
+ * Frees a list from gpudibs_pool_release.
+ */
+void gpudibs_released_list_free(struct gpudibs_released_list *list);
 
 /**
  * Releases a lease by its id, whichever process owns it. Only its user or root may. `flags` is 0
@@ -1353,72 +1119,181 @@ gpudibs_status gpudibs_pool_attach(const struct gpudibs_pool *pool,
                                    struct gpudibs_error **err);
 
 /**
- * Every device and lease as they are now. It works without NVML and with a bad `config.toml`, and
- * then its warnings say so. Free it with gpudibs_snapshot_free.
+ * Asks the leases with this id, name or app to stop, each with the rest of its gang. They stay
+ * charged until their processes are gone. `count`, which may be NULL, gets how many were found.
  */
-gpudibs_status gpudibs_pool_snapshot(const struct gpudibs_pool *pool,
-                                     struct gpudibs_snapshot **out,
-                                     struct gpudibs_error **err);
+gpudibs_status gpudibs_pool_evict(const struct gpudibs_pool *pool,
+                                  const char *lease,
+                                  size_t *count,
+                                  struct gpudibs_error **err);
 
 /**
- * A snapshot in Prometheus's text format. Free it with gpudibs_string_free.
+ * Parks leases, found and counted as by gpudibs_pool_evict, until they are resumed. A holder is
+ * first asked to stop, and needs the key "requeue".
  */
-gpudibs_status gpudibs_pool_metrics(const struct gpudibs_pool *pool,
-                                    char **out,
+gpudibs_status gpudibs_pool_suspend(const struct gpudibs_pool *pool,
+                                    const char *lease,
+                                    size_t *count,
                                     struct gpudibs_error **err);
 
 /**
- * The inventory as a machine file, which the "simulate" option can read. Free it with
- * gpudibs_string_free.
+ * Puts suspended leases, found and counted as by gpudibs_pool_evict, back in their old places.
  */
-gpudibs_status gpudibs_pool_machine_json(const struct gpudibs_pool *pool,
-                                         char **out,
-                                         struct gpudibs_error **err);
-
-/**
- * A warning for each unknown key in `config.toml`, as this pool last read it. Free the list with
- * gpudibs_string_list_free.
- */
-gpudibs_status gpudibs_pool_config_warnings(const struct gpudibs_pool *pool,
-                                            struct gpudibs_string_list **out,
-                                            struct gpudibs_error **err);
-
-/**
- * Frees a pool. Its leases stay as they are, and their handles stay valid.
- */
-void gpudibs_pool_free(struct gpudibs_pool *pool);
-
-/**
- * Frees a list from gpudibs_pool_release.
- */
-void gpudibs_released_list_free(struct gpudibs_released_list *list);
-
-/**
- * Makes a request for one GPU. Free it with gpudibs_request_free.
- */
-struct gpudibs_request *gpudibs_request_new(void);
-
-/**
- * Sets a key to text written as on the command line. A flag takes "true", "false", "1" or "0".
- * An unknown key or a bad value gives GPUDIBS_INVALID_REQUEST and leaves the request as it was.
- */
-gpudibs_status gpudibs_request_set(struct gpudibs_request *request,
-                                   const char *key,
-                                   const char *value,
+gpudibs_status gpudibs_pool_resume(const struct gpudibs_pool *pool,
+                                   const char *lease,
+                                   size_t *count,
                                    struct gpudibs_error **err);
 
 /**
- * Sets a key to a number: a count, a size in bytes, or 0 or 1 for a flag.
+ * Grants nothing new on these devices, such as "0,2-3" or UUIDs, until they are undrained. Holders
+ * stay, and waiters are told `reason`, which may be NULL.
  */
-gpudibs_status gpudibs_request_set_u64(struct gpudibs_request *request,
-                                       const char *key,
-                                       uint64_t value,
-                                       struct gpudibs_error **err);
+gpudibs_status gpudibs_pool_drain(const struct gpudibs_pool *pool,
+                                  const char *devices,
+                                  const char *reason,
+                                  struct gpudibs_error **err);
 
 /**
- * Frees a request. Leases that were made from it are not affected.
+ * Puts devices back in use. Those that are not drained stay as they are.
  */
-void gpudibs_request_free(struct gpudibs_request *request);
+gpudibs_status gpudibs_pool_undrain(const struct gpudibs_pool *pool,
+                                    const char *devices,
+                                    struct gpudibs_error **err);
+
+/* ================================================================================================
+ * Snapshots: every device and lease at one moment.
+ * ================================================================================================ */
+
+/**
+ * Whether a device can be granted: one of the GPUDIBS_DEVICE_ values.
+ */
+typedef int32_t gpudibs_device_state;
+
+/**
+ * A process that uses a device.
+ */
+typedef struct gpudibs_device_process {
+    /**
+     * Its program, or NULL if this process cannot see it.
+     */
+    const char *name;
+    /**
+     * Its user, or NULL if this process cannot see it.
+     */
+    const char *user;
+    /**
+     * The id of the lease whose owner or attached process it descends from, or NULL.
+     */
+    const char *lease;
+    /**
+     * How many bytes of the device's memory it uses, or -1.
+     */
+    int64_t memory_used;
+    /**
+     * Its pid as the driver gives it, which may be for another PID namespace.
+     */
+    int32_t pid;
+} gpudibs_device_process;
+
+/**
+ * A device as it was at one moment.
+ */
+typedef struct gpudibs_device_status {
+    /**
+     * Its identity, the same in every process.
+     */
+    const char *uuid;
+    /**
+     * Its model.
+     */
+    const char *name;
+    /**
+     * NVML's index, as nvidia-smi prints it, or -1.
+     */
+    int32_t index;
+    /**
+     * What CUDA calls it inside this process, or -1 if that is unknown or a mask hides it.
+     */
+    int32_t ordinal;
+    /**
+     * Its memory in bytes, or -1.
+     */
+    int64_t memory_total;
+    /**
+     * How many of those bytes are in use, or -1.
+     */
+    int64_t memory_used;
+    /**
+     * How busy it is, in percent, or -1.
+     */
+    int32_t utilization;
+    /**
+     * The state as a number.
+     */
+    gpudibs_device_state state;
+    /**
+     * Whether it can be granted, as a word, such as "free".
+     */
+    const char *state_name;
+    /**
+     * Why it is in that state, or NULL.
+     */
+    const char *reason;
+    /**
+     * The ids of the leases that hold it.
+     */
+    const char *const *leases;
+    /**
+     * How many `leases` there are.
+     */
+    size_t lease_count;
+    /**
+     * How many bytes are booked as shares.
+     */
+    int64_t memory_booked;
+    /**
+     * Its profile if it is a MIG instance, or NULL.
+     */
+    const char *mig;
+    /**
+     * The compute processes that the driver sees on it.
+     */
+    const struct gpudibs_device_process *const *processes;
+    /**
+     * How many `processes` there are.
+     */
+    size_t process_count;
+} gpudibs_device_status;
+
+/**
+ * The device can be granted.
+ */
+#define GPUDIBS_DEVICE_FREE 0
+
+/**
+ * A lease holds the whole device.
+ */
+#define GPUDIBS_DEVICE_HELD 1
+
+/**
+ * Leases hold shares of the device.
+ */
+#define GPUDIBS_DEVICE_SHARED 2
+
+/**
+ * Something uses the device without a lease.
+ */
+#define GPUDIBS_DEVICE_UNMANAGED 3
+
+/**
+ * The device was taken out of service. Leases may still hold it.
+ */
+#define GPUDIBS_DEVICE_DRAINED 4
+
+/**
+ * The device is lost or faulty.
+ */
+#define GPUDIBS_DEVICE_UNHEALTHY 5
 
 /**
  * How many devices the pool has.
@@ -1483,80 +1358,277 @@ const char *gpudibs_snapshot_json(const struct gpudibs_snapshot *snapshot);
  */
 void gpudibs_snapshot_free(struct gpudibs_snapshot *snapshot);
 
-/**
- * Asks the leases with this id, name or app to stop, each with the rest of its gang. They stay
- * charged until their processes are gone. `count`, which may be NULL, gets how many were found.
- */
-gpudibs_status gpudibs_pool_evict(const struct gpudibs_pool *pool,
-                                  const char *lease,
-                                  size_t *count,
-                                  struct gpudibs_error **err);
+/* ================================================================================================
+ * History: what has happened in a pool.
+ * ================================================================================================ */
 
 /**
- * Parks leases, found and counted as by gpudibs_pool_evict, until they are resumed. A holder is
- * first asked to stop, and needs the key "requeue".
+ * What an event records: one of the GPUDIBS_EVENT_ values.
  */
-gpudibs_status gpudibs_pool_suspend(const struct gpudibs_pool *pool,
-                                    const char *lease,
-                                    size_t *count,
+typedef int32_t gpudibs_event_kind;
+
+/**
+ * One thing that happened. Pass its text through gpudibs_printable before it reaches a terminal.
+ */
+typedef struct gpudibs_event {
+    /**
+     * When it happened, in Unix seconds.
+     */
+    int64_t time;
+    /**
+     * What happened, as a word, such as "grant".
+     */
+    const char *kind_name;
+    /**
+     * The kind as a number.
+     */
+    gpudibs_event_kind kind;
+    /**
+     * The attempt, counted from 1, or 0 without a lease.
+     */
+    uint32_t attempt;
+    /**
+     * The lease's id, or NULL for a drain or an undrain.
+     */
+    const char *lease;
+    /**
+     * Whom the lease was charged to, or who drained.
+     */
+    const char *user;
+    /**
+     * The queue whose quota the lease used, or NULL.
+     */
+    const char *queue;
+    /**
+     * The name of its owner or command, or NULL.
+     */
+    const char *program;
+    /**
+     * The lease's name, or NULL.
+     */
+    const char *name;
+    /**
+     * Its application, or NULL.
+     */
+    const char *app;
+    /**
+     * The request's note or the drain's reason, or NULL.
+     */
+    const char *note;
+    /**
+     * The UUIDs of the devices.
+     */
+    const char *const *devices;
+    /**
+     * How many `devices` there are.
+     */
+    size_t device_count;
+    /**
+     * How many GPUs it was charged. A share is a fraction, and an inner lease is 0.
+     */
+    double gpus;
+    /**
+     * How long the attempt was held, or -1 if this event does not end one.
+     */
+    int64_t held_ms;
+    /**
+     * Why it was asked to stop, as a word, such as "preempted", or NULL.
+     */
+    const char *cause_name;
+    /**
+     * The id of the request that it made room for, or NULL.
+     */
+    const char *preemptor;
+    /**
+     * The user who forced its release, or NULL.
+     */
+    const char *by;
+} gpudibs_event;
+
+/**
+ * What one user or queue held over a span of time.
+ */
+typedef struct gpudibs_gpu_hours {
+    /**
+     * The user or queue.
+     */
+    const char *name;
+    /**
+     * The total. A share counts as its fraction of the GPU.
+     */
+    double gpu_hours;
+    /**
+     * How many attempts were held in that time.
+     */
+    uint32_t leases;
+    /**
+     * How many of them ended in a crash.
+     */
+    uint32_t crashes;
+    /**
+     * How many of them ended in an eviction.
+     */
+    uint32_t evictions;
+} gpudibs_gpu_hours;
+
+/**
+ * A pool's recent past.
+ */
+typedef struct gpudibs_history {
+    /**
+     * The events, oldest first.
+     */
+    const struct gpudibs_event *const *events;
+    /**
+     * How many `events` there are.
+     */
+    size_t event_count;
+    /**
+     * What each user held, running leases included. The largest comes first.
+     */
+    const struct gpudibs_gpu_hours *const *users;
+    /**
+     * How many `users` there are.
+     */
+    size_t user_count;
+    /**
+     * What each queue held, in the same way.
+     */
+    const struct gpudibs_gpu_hours *const *queues;
+    /**
+     * How many `queues` there are.
+     */
+    size_t queue_count;
+} gpudibs_history;
+
+/**
+ * A lease was granted.
+ */
+#define GPUDIBS_EVENT_GRANT 0
+
+/**
+ * A lease ended after its release, or when the time that it was held for was up.
+ */
+#define GPUDIBS_EVENT_RELEASE 1
+
+/**
+ * A lease's processes were found gone, and none had released it.
+ */
+#define GPUDIBS_EVENT_CRASH 2
+
+/**
+ * A lease ended after it was asked to stop.
+ */
+#define GPUDIBS_EVENT_EVICT 3
+
+/**
+ * A lease was ended by a forced release.
+ */
+#define GPUDIBS_EVENT_FORCE 4
+
+/**
+ * Devices were drained.
+ */
+#define GPUDIBS_EVENT_DRAIN 5
+
+/**
+ * Devices were put back in use.
+ */
+#define GPUDIBS_EVENT_UNDRAIN 6
+
+/**
+ * What happened in the last `span_ms`, or with -1 all that is kept. It needs no NVML. Free it with
+ * gpudibs_history_free.
+ */
+gpudibs_status gpudibs_pool_history(const struct gpudibs_pool *pool,
+                                    int64_t span_ms,
+                                    struct gpudibs_history **out,
                                     struct gpudibs_error **err);
 
 /**
- * Puts suspended leases, found and counted as by gpudibs_pool_evict, back in their old places.
+ * Frees a history, with every record and text that came from it.
  */
-gpudibs_status gpudibs_pool_resume(const struct gpudibs_pool *pool,
-                                   const char *lease,
-                                   size_t *count,
-                                   struct gpudibs_error **err);
+void gpudibs_history_free(struct gpudibs_history *history);
+
+/* ================================================================================================
+ * Diagnosis: checks of everything that a pool depends on.
+ * ================================================================================================ */
 
 /**
- * The library's version, such as "0.1.0", as static text.
+ * How much a finding matters: one of the GPUDIBS_SEVERITY_ values.
  */
-const char *gpudibs_version(void);
+typedef int32_t gpudibs_severity;
 
 /**
- * Reads a duration such as "90", "500ms" or "1h30m", and gives it in milliseconds, rounded up.
+ * The result of one check.
  */
-gpudibs_status gpudibs_parse_duration(const char *text, int64_t *out, struct gpudibs_error **err);
+typedef struct gpudibs_finding {
+    /**
+     * What was checked, such as "driver".
+     */
+    const char *check;
+    /**
+     * What was found.
+     */
+    const char *message;
+    /**
+     * What to do about it, or NULL if all is well.
+     */
+    const char *remedy;
+    /**
+     * How much it matters, as a word, such as "warning".
+     */
+    const char *severity_name;
+    /**
+     * The severity as a number.
+     */
+    gpudibs_severity severity;
+} gpudibs_finding;
 
 /**
- * Writes a duration as status does, such as "2h10m". Free it with gpudibs_string_free.
+ * What gpudibs_diagnose found.
  */
-gpudibs_status gpudibs_format_duration(uint64_t duration_ms,
-                                       char **out,
-                                       struct gpudibs_error **err);
+typedef struct gpudibs_finding_list {
+    /**
+     * The findings.
+     */
+    const struct gpudibs_finding *const *items;
+    /**
+     * How many there are.
+     */
+    size_t count;
+} gpudibs_finding_list;
 
 /**
- * Writes a size as status does, such as "21.3 GiB". Free it with gpudibs_string_free.
+ * All is well.
  */
-gpudibs_status gpudibs_format_size(uint64_t bytes, char **out, struct gpudibs_error **err);
+#define GPUDIBS_SEVERITY_OK 0
 
 /**
- * Writes `count` device indices as ranges, such as "0-3,5". Free it with gpudibs_string_free.
+ * Leasing works, but perhaps not as intended.
  */
-gpudibs_status gpudibs_format_indices(const int32_t *indices,
-                                      size_t count,
-                                      char **out,
-                                      struct gpudibs_error **err);
+#define GPUDIBS_SEVERITY_WARNING 1
 
 /**
- * Escapes control and bidirectional characters, so that another user's text is safe to show on a
- * terminal. Free the result with gpudibs_string_free.
+ * Requests fail, or GPUs can be booked twice.
  */
-gpudibs_status gpudibs_printable(const char *text, char **out, struct gpudibs_error **err);
+#define GPUDIBS_SEVERITY_PROBLEM 2
 
 /**
- * Frees text that the library gave through a `char **`. Its length must not have been changed.
+ * Does what `gpudibs doctor` does, for the pool that gpudibs_pool_open would open. It works where
+ * that fails. `options` may be NULL. Free the list with gpudibs_finding_list_free.
  */
-void gpudibs_string_free(char *text);
+gpudibs_status gpudibs_diagnose(const struct gpudibs_options *options,
+                                struct gpudibs_finding_list **out,
+                                struct gpudibs_error **err);
 
 /**
- * Frees a list of texts.
+ * Frees a list from gpudibs_diagnose.
  */
-void gpudibs_string_list_free(struct gpudibs_string_list *list);
+void gpudibs_finding_list_free(struct gpudibs_finding_list *list);
 
 #ifdef __cplusplus
-}  // extern "C"
-#endif  // __cplusplus
+}
+#endif
 
-#endif  /* GPUDIBS_H */
+#endif /* GPUDIBS_H */

@@ -231,6 +231,26 @@ fn committed_header_is_the_generated_one() {
 }
 
 #[test]
+fn committed_parts_of_the_bindings_are_the_generated_ones() {
+    for (part, file) in [
+        ("setters.hpp", "include/gpudibs.hpp"),
+        ("records.hpp", "include/gpudibs/records.hpp"),
+        ("keys.py", "bindings/python/gpudibs/_keys.py"),
+        ("records.py", "bindings/python/gpudibs/_records.py"),
+    ] {
+        let generated = fs::read_to_string(PathBuf::from(env!("OUT_DIR")).join(part)).unwrap();
+        let source = fs::read_to_string(project_path(file)).unwrap();
+        let lines = source.lines();
+        let lines = lines.skip_while(|line| !line.contains("BEGIN GENERATED"));
+        let committed = lines.take_while(|line| !line.contains("END GENERATED"));
+        assert!(
+            committed.skip(1).eq(generated.lines()),
+            "{file} is stale; run `make header`"
+        );
+    }
+}
+
+#[test]
 fn key_macros_are_the_key_table() {
     let defined = defined_macros().filter(|(name, _)| name.starts_with("GPUDIBS_KEY_"));
     let defined: BTreeSet<_> = defined
@@ -243,7 +263,7 @@ fn key_macros_are_the_key_table() {
     assert_eq!(
         defined,
         wanted.collect(),
-        "edit cbindgen.toml and run `make header`"
+        "run `make header`"
     );
 }
 

@@ -13,12 +13,18 @@ MVN = MAVEN_OPTS="-XX:TieredStopAtLevel=1 $$MAVEN_OPTS" mvn --batch-mode --no-tr
 	--file bindings/jvm/pom.xml -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
 	-Dorg.slf4j.simpleLogger.log.org.apache.maven.plugin.surefire=info
 
+# Copies the generated classes and C into build/jvm/$1, from the cargo command $2.
+define copy-generated
+mkdir -p build/jvm/$1 && rm -rf build/jvm/$1/generated
+out="$(call generated-by,$2)" && cp -pR "$${out:?cargo failed}/jvm" build/jvm/$1/generated
+endef
+
 # Only the JNI functions are exported, so that the copies in two class loaders stay apart.
 # nodelete, because leases and fork handlers outlast a class loader.
 define link-jni
 mkdir -p $(dir build/jvm/$1/$(JNI_LIBRARY))
 $(CC) $(JNI_CFLAGS) -s $(JNI_GATE) -o build/jvm/$1/gate
-$(CC) $(JNI_CFLAGS) -DGATE_PROGRAM='"build/jvm/$1/gate"' \
+$(CC) $(JNI_CFLAGS) -DGATE_PROGRAM='"build/jvm/$1/gate"' -Ibuild/jvm/$1/generated \
 	-shared -fPIC -fvisibility=hidden $(JNI_SOURCES) $(JVM_TARGET)/$1/libgpudibs.a \
 	-Wl,--exclude-libs,ALL,--gc-sections,--strip-debug,--no-undefined,-z,nodelete \
 	-lpthread -ldl -lm -o build/jvm/$1/$(JNI_LIBRARY)
@@ -33,18 +39,21 @@ jar: jar-release
 	cp build/jvm/release/gpudibs.jar dist/gpudibs-$(JVM_VERSION).jar
 
 jar-release: build
+	$(call copy-generated,release,build --release)
 	$(call link-jni,release)
 	$(MVN) -Dmaven.test.skip package
 
 # build/jvm/debug/gpudibs.jar, for tests.
 jar-debug:
 	cargo build --locked
+	$(call copy-generated,debug,build)
 	$(call link-jni,debug)
 	$(MVN) -Dgpudibs.profile=debug -Dmaven.test.skip package
 
 # JVM_TESTS=LeaseTest picks some of the tests.
 test-jvm:
 	cargo build --locked
+	$(call copy-generated,debug,build)
 	$(call link-jni,debug)
 	$(MVN) -Dgpudibs.profile=debug -Dgpudibs.cli=$(JVM_TARGET)/debug/gpudibs \
 		$(addprefix -Dtest=,$(JVM_TESTS)) verify
@@ -52,11 +61,13 @@ test-jvm:
 # javac's own header for Native lets the C compiler check the shim's signatures.
 lint-jvm:
 	rm -rf build/jvm/lint
+	$(call copy-generated,lint,check --lib)
 	$(MVN) -Dgpudibs.profile=lint -Dmaven.compiler.failOnWarning fmt:check test-compile
 	javac --release 11 -encoding UTF-8 -Xlint:all -Werror -d build/jvm/lint/programs \
-		-h build/jvm/lint -sourcepath bindings/jvm/src/main/java examples/*.java benches/*.java
+		-h build/jvm/lint -sourcepath bindings/jvm/src/main/java:build/jvm/lint/generated \
+		examples/*.java benches/*.java
 	$(CC) $(JNI_CFLAGS) -Werror -fsyntax-only -D_GNU_SOURCE= -DGATE_PROGRAM='""' \
-		-include build/jvm/lint/org_gpudibs_Native.h $(JNI_SOURCES)
+		-Ibuild/jvm/lint/generated -include build/jvm/lint/org_gpudibs_Native.h $(JNI_SOURCES)
 	$(CC) $(JNI_CFLAGS) -Werror -fsyntax-only $(JNI_GATE)
 
 format-jvm:

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Build with `make jar` from the top directory: it compiles the native library first. -->
+<!-- Build with `make jar` from the top directory: it first compiles and generates what Maven needs. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
 
@@ -96,6 +96,17 @@
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <version>3.13.0</version>
+        <executions>
+          <execution>
+            <id>default-compile</id>
+            <configuration>
+              <compileSourceRoots>
+                <root>${project.build.sourceDirectory}</root>
+                <root>${project.build.directory}/generated</root>
+              </compileSourceRoots>
+            </configuration>
+          </execution>
+        </executions>
         <configuration>
           <compilerArgs>
             <arg>-Xlint:all</arg>

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::error::{GPUDIBS_OK, gpudibs_error, gpudibs_status};
+use super::pool::GPUDIBS_WAIT_FOREVER;
 use crate::{Error, ErrorKind};
 
 pub(super) type Outcome<T = ()> = Result<T, gpudibs_error>;
@@ -21,12 +22,25 @@ pub(super) fn call(
     call_with_status(err, || body().map(|()| GPUDIBS_OK))
 }
 
-/// The same, for a function that has more than one way to succeed.
+/// Like `call`, and stores the body's result in `out`. A NULL `out` fails before the body runs.
+pub(super) fn call_with_output<T>(
+    out: Option<&mut MaybeUninit<T>>,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+    body: impl FnOnce() -> Outcome<T>,
+) -> gpudibs_status {
+    call(err, || {
+        required(out, "out")?.write(body()?);
+        Ok(())
+    })
+}
+
+/// Like `call`, for a body that may also return GPUDIBS_PENDING.
 pub(super) fn call_with_status(
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
     body: impl FnOnce() -> Outcome<gpudibs_status>,
 ) -> gpudibs_status {
-    let outcome = catch_silently(body).unwrap_or_else(|payload| Err(bug(&*payload).into()));
+    let outcome =
+        catch_silently(body).unwrap_or_else(|payload| Err(internal_error(&*payload).into()));
     outcome.unwrap_or_else(|error| {
         let status = error.status();
         if let Some(err) = err {
@@ -50,15 +64,6 @@ pub(super) fn required<T>(argument: Option<T>, name: &str) -> Outcome<T> {
     argument.ok_or_else(|| gpudibs_error::argument(name, "is NULL"))
 }
 
-/// Sets an output. It is checked first, so that a call with nowhere to answer changes nothing.
-pub(super) fn output<T>(
-    out: Option<&mut MaybeUninit<T>>,
-    value: impl FnOnce() -> Outcome<T>,
-) -> Outcome {
-    required(out, "out")?.write(value()?);
-    Ok(())
-}
-
 /// # Safety
 /// `text` is NULL, or ends in NUL and stays unchanged for `'a`.
 pub(super) unsafe fn utf8<'a>(text: *const c_char, name: &str) -> Outcome<&'a str> {
@@ -74,23 +79,24 @@ pub(super) unsafe fn utf8<'a>(text: *const c_char, name: &str) -> Outcome<&'a st
 ///
 /// # Safety
 /// `first` is NULL or points to `count` numbers.
-pub(super) unsafe fn naturals(first: *const i32, count: usize, name: &str) -> Outcome<Vec<u32>> {
+pub(super) unsafe fn unsigned_list(
+    first: *const i32,
+    count: usize,
+    name: &str,
+) -> Outcome<Vec<u32>> {
     if count == 0 {
         return Ok(Vec::new());
     }
     // SAFETY: it is not NULL, and the caller promises the rest.
     let numbers = (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first, count) });
-    let natural = |&number: &i32| {
+    let unsigned = |&number: &i32| {
         u32::try_from(number)
             .map_err(|_| gpudibs_error::argument(name, &format!("has {number}, which is negative")))
     };
-    required(numbers, name)?.iter().map(natural).collect()
+    required(numbers, name)?.iter().map(unsigned).collect()
 }
 
-/// A `timeout_ms` that waits until there is an answer.
-pub const GPUDIBS_WAIT_FOREVER: i64 = -1;
-
-/// Other negative numbers are refused: most are a deadline that has passed.
+/// Refuses negative numbers other than -1, which usually come from a deadline that has passed.
 pub(super) fn timeout(timeout_ms: i64) -> Outcome<Option<Duration>> {
     match u64::try_from(timeout_ms) {
         Ok(milliseconds) => Ok(Some(Duration::from_millis(milliseconds))),
@@ -114,7 +120,7 @@ fn catch_silently<T>(body: impl FnOnce() -> T) -> std::thread::Result<T> {
     result
 }
 
-/// A static link can share the hook with the host's own Rust, whose panics must still be shown.
+/// Hides only our own panics: a statically linked Rust program shares the panic hook with us.
 fn silence_panics_in_calls() {
     // Not a Once: a child forked in the middle of one would wait for ever.
     static INSTALLED: AtomicBool = AtomicBool::new(false);
@@ -129,7 +135,7 @@ fn silence_panics_in_calls() {
     }));
 }
 
-fn bug(payload: &(dyn Any + Send)) -> Error {
+fn internal_error(payload: &(dyn Any + Send)) -> Error {
     let what = payload.downcast_ref::<String>().map(String::as_str);
     let what = what.or_else(|| payload.downcast_ref::<&str>().copied());
     let what = what.unwrap_or("a panic");

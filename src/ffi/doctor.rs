@@ -1,15 +1,15 @@
-//! Checks of everything that a pool depends on.
+//! Diagnosis: checks of everything that a pool depends on.
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use super::boundary::{call, free, output};
+use super::boundary::{call_with_output, free};
 use super::error::{gpudibs_error, gpudibs_status};
 use super::memory::{Arena, Owned};
 use super::options::gpudibs_options;
 use crate::{Finding, Options, Severity};
 
-/// One of the GPUDIBS_SEVERITY_ values.
+/// How much a finding matters: one of the GPUDIBS_SEVERITY_ values.
 pub type gpudibs_severity = i32;
 
 /// All is well.
@@ -28,7 +28,7 @@ pub struct gpudibs_finding {
     pub message: *const c_char,
     /// What to do about it, or NULL if all is well.
     pub remedy: *const c_char,
-    /// The severity as a word, such as "warning".
+    /// How much it matters, as a word, such as "warning".
     pub severity_name: *const c_char,
     /// The severity as a number.
     pub severity: gpudibs_severity,
@@ -65,15 +65,12 @@ pub extern "C" fn gpudibs_diagnose(
     out: Option<&mut MaybeUninit<*mut gpudibs_finding_list>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
-        output(out, || {
-            let findings = crate::diagnose(options.map_or(&Options::new(), |options| &options.0));
-            let list = Owned::new(|arena| gpudibs_finding_list {
-                items: arena.records(&findings, record),
-                count: findings.len(),
-            });
-            Ok(list.into_raw())
-        })
+    call_with_output(out, err, || {
+        let findings = crate::diagnose(options.map_or(&Options::new(), |options| &options.0));
+        Ok(Owned::leak(|arena| gpudibs_finding_list {
+            items: arena.records(&findings, record),
+            count: findings.len(),
+        }))
     })
 }
 

@@ -1,6 +1,6 @@
-//! What a lease was given. None of these calls does I/O.
+//! Grants: what a lease was given. None of these calls does I/O.
 
-use std::ffi::c_char;
+use std::ffi::{CString, c_char};
 use std::ptr;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use once_cell::race::OnceBox;
 
 use super::boundary::answer;
 use super::lease::gpudibs_lease;
-use super::memory::{Arena, GrowingMap, Owned, number};
+use super::memory::{AppendOnlyMap, Arena, Owned, c_string, number};
 use super::sizes::{self, gpudibs_sizes};
 use crate::{Device, Grant};
 
@@ -21,7 +21,7 @@ pub struct gpudibs_device {
     pub name: *const c_char,
     /// NVML's index, as nvidia-smi prints it.
     pub index: i32,
-    /// What CUDA calls it inside this process, or -1.
+    /// What CUDA calls it inside this process, or -1 if that is unknown or a mask hides it.
     pub ordinal: i32,
     /// Its memory in bytes, or -1.
     pub memory_total: i64,
@@ -39,18 +39,17 @@ pub struct gpudibs_env_var {
 }
 
 pub(super) struct GrantRecords {
-    attempt: u32,
-    within: *const c_char,
-    app: *const c_char,
+    within: Option<CString>,
+    app: Option<CString>,
     devices: Vec<gpudibs_device>,
     /// Made when first asked for, as many callers never start a program.
     env: OnceBox<Owned<Vec<gpudibs_env_var>>>,
     grant: Arc<Grant>,
-    sizes: *const gpudibs_sizes,
+    sizes: gpudibs_sizes,
 }
 
-/// The records of every attempt that C has seen, since it may still point to any of them.
-pub(super) type Grants = GrowingMap<u32, Owned<GrantRecords>>;
+/// The records of each attempt. Old ones are kept, because C may still point to them.
+pub(super) type Grants = AppendOnlyMap<u32, Owned<GrantRecords>>;
 
 fn device(device: &Device, arena: &mut Arena) -> gpudibs_device {
     gpudibs_device {
@@ -72,9 +71,8 @@ fn variable((name, value): &(String, String), arena: &mut Arena) -> gpudibs_env_
 
 fn records(grant: &Arc<Grant>) -> Owned<GrantRecords> {
     Owned::new(|arena| GrantRecords {
-        attempt: grant.attempt,
-        within: arena.optional_text(grant.within),
-        app: arena.optional_text(grant.app.as_ref()),
+        within: grant.within.map(|id| c_string(id.to_string())),
+        app: grant.app.as_deref().map(c_string),
         devices: arena.each(&grant.devices, device),
         env: OnceBox::new(),
         grant: Arc::clone(grant),
@@ -91,29 +89,26 @@ impl GrantRecords {
 
 fn latest(lease: Option<&gpudibs_lease>) -> Option<&GrantRecords> {
     let grant = lease?.lease.grant()?;
-    Some(
-        lease?
-            .grants
-            .get_or_insert(grant.attempt, || records(&grant)),
-    )
+    let grants = &lease?.grants;
+    Some(grants.get_or_insert(grant.attempt, || records(&grant)))
 }
 
 /// The attempt that was last granted, counted from 1. It is 0 before the grant.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_lease_attempt(lease: Option<&gpudibs_lease>) -> u32 {
-    answer(|| Some(latest(lease)?.attempt))
+    answer(|| Some(latest(lease)?.grant.attempt))
 }
 
 /// The id of the outer lease whose GPUs this one was granted, or NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_lease_within(lease: Option<&gpudibs_lease>) -> *const c_char {
-    answer(|| Some(latest(lease)?.within))
+    answer(|| Some(latest(lease)?.within.as_ref()?.as_ptr()))
 }
 
 /// The application of a granted lease, which is generated for a gang that names none, or NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_lease_app(lease: Option<&gpudibs_lease>) -> *const c_char {
-    answer(|| Some(latest(lease)?.app))
+    answer(|| Some(latest(lease)?.app.as_ref()?.as_ptr()))
 }
 
 /// How many devices were granted. It is 0 before the grant.
@@ -151,7 +146,7 @@ pub extern "C" fn gpudibs_lease_env(
 /// before the grant. The record lives until the lease is freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_lease_sizes(lease: Option<&gpudibs_lease>) -> *const gpudibs_sizes {
-    answer(|| Some(latest(lease)?.sizes))
+    answer(|| Some(ptr::from_ref(&latest(lease)?.sizes)))
 }
 
 /// The payload's share as a fraction of each device's memory, as PyTorch, JAX and vLLM take it.

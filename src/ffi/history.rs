@@ -1,27 +1,27 @@
-//! What has happened in a pool.
+//! History: what has happened in a pool.
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use super::boundary::{call, free, output, required};
+use super::boundary::{call_with_output, free, required};
 use super::error::{gpudibs_error, gpudibs_status};
 use super::memory::{Arena, Owned, number};
 use super::pool::gpudibs_pool;
 use crate::{Event, EventKind, GpuHours, StopCause};
 
-/// One of the GPUDIBS_EVENT_ values.
+/// What an event records: one of the GPUDIBS_EVENT_ values.
 pub type gpudibs_event_kind = i32;
 
 /// A lease was granted.
 pub const GPUDIBS_EVENT_GRANT: gpudibs_event_kind = 0;
-/// It ended after its release, or when the time that it was held for was up.
+/// A lease ended after its release, or when the time that it was held for was up.
 pub const GPUDIBS_EVENT_RELEASE: gpudibs_event_kind = 1;
-/// Its processes were found gone, and none had released it.
+/// A lease's processes were found gone, and none had released it.
 pub const GPUDIBS_EVENT_CRASH: gpudibs_event_kind = 2;
-/// It ended after it was asked to stop.
+/// A lease ended after it was asked to stop.
 pub const GPUDIBS_EVENT_EVICT: gpudibs_event_kind = 3;
-/// It was ended by a forced release.
+/// A lease was ended by a forced release.
 pub const GPUDIBS_EVENT_FORCE: gpudibs_event_kind = 4;
 /// Devices were drained.
 pub const GPUDIBS_EVENT_DRAIN: gpudibs_event_kind = 5;
@@ -31,9 +31,9 @@ pub const GPUDIBS_EVENT_UNDRAIN: gpudibs_event_kind = 6;
 /// One thing that happened. Pass its text through gpudibs_printable before it reaches a terminal.
 #[repr(C)]
 pub struct gpudibs_event {
-    /// When, in Unix seconds.
+    /// When it happened, in Unix seconds.
     pub time: i64,
-    /// The kind as a word, such as "grant".
+    /// What happened, as a word, such as "grant".
     pub kind_name: *const c_char,
     /// The kind as a number.
     pub kind: gpudibs_event_kind,
@@ -43,7 +43,7 @@ pub struct gpudibs_event {
     pub lease: *const c_char,
     /// Whom the lease was charged to, or who drained.
     pub user: *const c_char,
-    /// Whose quota it used, or NULL.
+    /// The queue whose quota the lease used, or NULL.
     pub queue: *const c_char,
     /// The name of its owner or command, or NULL.
     pub program: *const c_char,
@@ -59,9 +59,9 @@ pub struct gpudibs_event {
     pub device_count: usize,
     /// How many GPUs it was charged. A share is a fraction, and an inner lease is 0.
     pub gpus: f64,
-    /// For the end of an attempt, how long it was held, and otherwise -1.
+    /// How long the attempt was held, or -1 if this event does not end one.
     pub held_ms: i64,
-    /// Why it was asked to stop, as a word such as "preempted", or NULL.
+    /// Why it was asked to stop, as a word, such as "preempted", or NULL.
     pub cause_name: *const c_char,
     /// The id of the request that it made room for, or NULL.
     pub preemptor: *const c_char,
@@ -74,7 +74,7 @@ pub struct gpudibs_event {
 pub struct gpudibs_gpu_hours {
     /// The user or queue.
     pub name: *const c_char,
-    /// A share counts as its fraction of the GPU.
+    /// The total. A share counts as its fraction of the GPU.
     pub gpu_hours: f64,
     /// How many attempts were held in that time.
     pub leases: u32,
@@ -95,7 +95,7 @@ pub struct gpudibs_history {
     pub users: *const *const gpudibs_gpu_hours,
     /// How many `users` there are.
     pub user_count: usize,
-    /// The same for each queue.
+    /// What each queue held, in the same way.
     pub queues: *const *const gpudibs_gpu_hours,
     /// How many `queues` there are.
     pub queue_count: usize,
@@ -151,26 +151,21 @@ pub extern "C" fn gpudibs_pool_history(
     out: Option<&mut MaybeUninit<*mut gpudibs_history>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
+    call_with_output(out, err, || {
         if span_ms < -1 {
-            return Err(gpudibs_error::argument(
-                "span_ms",
-                "is negative, and not -1",
-            ));
+            let fault = "is negative, and not -1";
+            return Err(gpudibs_error::argument("span_ms", fault));
         }
         let span = span_ms.try_into().ok().map(Duration::from_millis);
-        output(out, || {
-            let history = required(pool, "pool")?.pool.history(span)?;
-            let record = Owned::new(|arena| gpudibs_history {
-                events: arena.records(&history.events, event),
-                event_count: history.events.len(),
-                users: arena.records(&history.users, gpu_hours),
-                user_count: history.users.len(),
-                queues: arena.records(&history.queues, gpu_hours),
-                queue_count: history.queues.len(),
-            });
-            Ok(record.into_raw())
-        })
+        let history = required(pool, "pool")?.pool.history(span)?;
+        Ok(Owned::leak(|arena| gpudibs_history {
+            events: arena.records(&history.events, event),
+            event_count: history.events.len(),
+            users: arena.records(&history.users, gpu_hours),
+            user_count: history.users.len(),
+            queues: arena.records(&history.queues, gpu_hours),
+            queue_count: history.queues.len(),
+        }))
     })
 }
 

@@ -1,15 +1,17 @@
-//! A request in the ledger, from submission to its end.
+//! Leases: waiting for one, keeping it and ending it.
 
 use std::ffi::{CString, c_char, c_int};
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use super::boundary::{answer, call, call_with_status, free, naturals, output, required, timeout};
+use super::boundary::{
+    answer, call, call_with_output, call_with_status, free, required, timeout, unsigned_list,
+};
 use super::error::{GPUDIBS_OK, GPUDIBS_PENDING, gpudibs_error, gpudibs_status};
 use super::grant::Grants;
-use super::handles::Handles;
 use super::lease_status::{self, gpudibs_lease_status};
 use super::memory::{Owned, c_string};
+use super::registry::Registry;
 use crate::Lease;
 
 /// A request in the ledger, waiting or granted, and owned by this process.
@@ -17,23 +19,23 @@ pub struct gpudibs_lease {
     pub(super) lease: Lease,
     pub(super) grants: Grants,
     id: CString,
-    handles: Handles,
+    registry: Registry,
 }
 
 impl gpudibs_lease {
-    pub(super) fn new(lease: Lease, handles: Handles) -> Self {
+    pub(super) fn new(lease: Lease, registry: Registry) -> Self {
         Self {
             id: c_string(lease.id().to_string()),
             grants: Grants::default(),
             lease,
-            handles,
+            registry,
         }
     }
 }
 
 impl Drop for gpudibs_lease {
     fn drop(&mut self) {
-        self.handles.remove(self.lease.id());
+        self.registry.remove(self.lease.id());
     }
 }
 
@@ -74,11 +76,9 @@ pub extern "C" fn gpudibs_lease_info(
     out: Option<&mut MaybeUninit<*mut gpudibs_lease_status>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
-        output(out, || {
-            let status = required(lease, "lease")?.lease.info()?;
-            Ok(Owned::new(|arena| lease_status::record(&status, arena)).into_raw())
-        })
+    call_with_output(out, err, || {
+        let status = required(lease, "lease")?.lease.info()?;
+        Ok(Owned::leak(|arena| lease_status::record(&status, arena)))
     })
 }
 
@@ -98,8 +98,8 @@ pub extern "C" fn gpudibs_lease_keep_fd(
     out: Option<&mut MaybeUninit<c_int>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
-        output(out, || Ok(required(lease, "lease")?.lease.keep_fd()?))
+    call_with_output(out, err, || {
+        Ok(required(lease, "lease")?.lease.keep_fd()?)
     })
 }
 
@@ -114,7 +114,7 @@ pub unsafe extern "C" fn gpudibs_lease_attach(
 ) -> gpudibs_status {
     call(err, || {
         // SAFETY: the header asks for `count` pids.
-        let pids = unsafe { naturals(pids, count, "pids") }?;
+        let pids = unsafe { unsigned_list(pids, count, "pids") }?;
         Ok(required(lease, "lease")?.lease.attach(&pids)?)
     })
 }

@@ -1,4 +1,4 @@
-//! A lease as status shows it.
+//! The status of a lease, and requests that it stop.
 
 use std::ffi::c_char;
 
@@ -6,7 +6,7 @@ use super::memory::{Arena, number};
 use super::sizes::{self, gpudibs_sizes};
 use crate::{LeaseState, LeaseStatus, StopCause, StopNotice, Survivor};
 
-/// One of the GPUDIBS_LEASE_ values.
+/// Where a lease is in its life: one of the GPUDIBS_LEASE_ values.
 pub type gpudibs_lease_state = i32;
 
 /// The lease is in the queue.
@@ -17,14 +17,14 @@ pub const GPUDIBS_LEASE_HELD: gpudibs_lease_state = 1;
 pub const GPUDIBS_LEASE_ORPHANED: gpudibs_lease_state = 2;
 /// The lease is over.
 pub const GPUDIBS_LEASE_ENDED: gpudibs_lease_state = 3;
-/// Nobody is left, and the lease's devices wait for a restart under its name.
+/// The lease has no process left, and its devices wait for a restart under its name.
 pub const GPUDIBS_LEASE_RESERVED: gpudibs_lease_state = 4;
 /// The lease was asked to stop, and is still charged.
 pub const GPUDIBS_LEASE_STOPPING: gpudibs_lease_state = 5;
-/// The lease is parked until it is resumed.
+/// The lease holds nothing, and waits to be resumed.
 pub const GPUDIBS_LEASE_SUSPENDED: gpudibs_lease_state = 6;
 
-/// One of the GPUDIBS_STOP_ values.
+/// Why a lease was asked to stop: one of the GPUDIBS_STOP_ values.
 pub type gpudibs_stop_cause = i32;
 
 /// Another request has a better claim to the lease's resources.
@@ -36,14 +36,15 @@ pub const GPUDIBS_STOP_SUSPENDED: gpudibs_stop_cause = 2;
 /// The lease has been held for its time limit.
 pub const GPUDIBS_STOP_TIME_LIMIT: gpudibs_stop_cause = 3;
 
-/// A request that a lease stop. The library signals nobody: the owner stops its own work.
+/// A request that a lease stop. The library signals nobody: the owner stops its own work, and
+/// the lease stays charged until it has.
 #[repr(C)]
 pub struct gpudibs_stop_notice {
-    /// The cause as a word, such as "preempted".
+    /// Why the lease should stop, as a word, such as "preempted".
     pub cause_name: *const c_char,
-    /// The id of the request that it makes room for, or NULL.
+    /// The id of the request that the lease makes room for, or NULL.
     pub preemptor: *const c_char,
-    /// When its grace ends, in milliseconds on this process's CLOCK_BOOTTIME.
+    /// When its grace ends, as a time since boot on this process's CLOCK_BOOTTIME.
     pub deadline_ms: i64,
     /// How much of its grace was left when this was read.
     pub remaining_ms: i64,
@@ -68,7 +69,7 @@ pub struct gpudibs_survivor {
 pub struct gpudibs_lease_status {
     /// The lease's id.
     pub id: *const c_char,
-    /// The state as a word, such as "held".
+    /// Where it is in its life, as a word, such as "held".
     pub state_name: *const c_char,
     /// The state as a number.
     pub state: gpudibs_lease_state,
@@ -110,21 +111,21 @@ pub struct gpudibs_lease_status {
     pub survivors: *const *const gpudibs_survivor,
     /// How many `survivors` there are.
     pub survivor_count: usize,
-    /// What it has booked besides whole devices, overhead included. Never NULL.
+    /// What it has booked besides whole devices, overhead included.
     pub booked: *const gpudibs_sizes,
     /// Why and by when it should stop, or NULL.
     pub stop: *const gpudibs_stop_notice,
     /// The group of its gang that it is a member of, or NULL.
     pub group: *const c_char,
-    /// Whose quota it uses.
+    /// The queue whose quota it uses.
     pub queue: *const c_char,
-    /// Higher goes first.
+    /// Its priority. Higher goes first.
     pub priority: i32,
     /// Whether it may be evicted for other requests.
     pub preemptible: bool,
-    /// In a snapshot: none of its GPUs is computing at this moment.
+    /// Whether none of its GPUs is computing. Only the status of a whole pool sets this.
     pub idle: bool,
-    /// In a snapshot: it uses more of a device's memory than its share.
+    /// Whether it uses more GPU memory than its share. Only the status of a whole pool sets this.
     pub over_booking: bool,
     /// What counts against its user and queue. A share is a fraction, and an inner lease is 0.
     pub charged_gpus: f64,
@@ -185,11 +186,8 @@ pub(super) fn record(lease: &LeaseStatus, arena: &mut Arena) -> gpudibs_lease_st
         obstacle_count: lease.obstacles.len(),
         survivors: arena.records(&lease.survivors, survivor),
         survivor_count: lease.survivors.len(),
-        booked: sizes::booked(&lease.booked, arena),
-        stop: {
-            let notices = arena.each(lease.stop.as_slice(), stop_notice);
-            arena.keep(notices)
-        },
+        booked: arena.record(Some(&lease.booked), sizes::booked),
+        stop: arena.record(lease.stop.as_ref(), stop_notice),
         group: arena.optional_text(lease.group.as_ref()),
         queue: arena.text(&lease.queue),
         priority: lease.priority,

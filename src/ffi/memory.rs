@@ -1,13 +1,13 @@
 //! Memory that C borrows: it stays where it is until its owner is freed.
 
-use std::any::Any;
 use std::ffi::{CString, c_char};
 use std::ops::Deref;
 use std::ptr;
+use std::sync::atomic::AtomicPtr;
 
 use once_cell::race::OnceBox;
 
-/// C cannot carry a NUL inside text, and the ledger can.
+/// Replaces each NUL, which the ledger's text may contain and a C string may not.
 pub(super) fn c_string(text: impl Into<Vec<u8>>) -> CString {
     CString::new(text).unwrap_or_else(|cause| {
         c_string(String::from_utf8_lossy(&cause.into_vec()).replace('\0', "\u{fffd}"))
@@ -23,12 +23,12 @@ pub(super) fn number<T: TryFrom<u64> + From<i8>>(value: Option<impl Into<u64>>) 
 /// Holds what the pointers in a record point to.
 #[derive(Default)]
 pub(super) struct Arena {
-    lists: Vec<Box<dyn Any>>,
+    lists: Vec<Box<dyn Send + Sync>>,
     texts: Vec<CString>,
 }
 
 impl Arena {
-    pub(super) fn keep<T: 'static>(&mut self, items: Vec<T>) -> *const T {
+    pub(super) fn keep<T: Send + Sync + 'static>(&mut self, items: Vec<T>) -> *const T {
         if items.is_empty() {
             return ptr::null();
         }
@@ -48,15 +48,25 @@ impl Arena {
 
     pub(super) fn texts(&mut self, texts: &[impl std::fmt::Display]) -> *const *const c_char {
         let pointers = texts.iter().map(|text| self.text(text)).collect();
-        self.keep(pointers)
+        self.keep_pointers(pointers)
     }
 
     pub(super) fn each<S, R>(&mut self, items: &[S], record: fn(&S, &mut Self) -> R) -> Vec<R> {
         items.iter().map(|item| record(item, self)).collect()
     }
 
-    /// A list of pointers, so that the records can grow without moving one another.
-    pub(super) fn records<S, R: 'static>(
+    /// Points to one record, or is NULL.
+    pub(super) fn record<S, R: Send + Sync + 'static>(
+        &mut self,
+        item: Option<&S>,
+        record: fn(&S, &mut Self) -> R,
+    ) -> *const R {
+        let records = Vec::from_iter(item.map(|item| record(item, self)));
+        self.keep(records)
+    }
+
+    /// Lists records by pointer, so that a later version can add fields without breaking C's indexing.
+    pub(super) fn records<S, R: Send + Sync + 'static>(
         &mut self,
         items: &[S],
         record: fn(&S, &mut Self) -> R,
@@ -64,21 +74,22 @@ impl Arena {
         let records = self.each(items, record);
         let pointers = records.iter().map(ptr::from_ref).collect();
         self.keep(records);
-        self.keep(pointers)
+        self.keep_pointers(pointers)
+    }
+
+    /// `AtomicPtr` has a raw pointer's layout, and unlike it is Send and Sync.
+    fn keep_pointers<T: 'static>(&mut self, pointers: Vec<*const T>) -> *const *const T {
+        let shareable = pointers.iter().map(|to| AtomicPtr::new(to.cast_mut()));
+        self.keep(shareable.collect()).cast()
     }
 }
 
-/// A record with all that it points to. The record comes first, so C can hold the whole by it.
+/// A record and the memory that it points to. The record comes first, so both have one address.
 #[repr(C)]
 pub(super) struct Owned<T> {
     record: T,
     arena: Arena,
 }
-
-// SAFETY: records are plain data that points into the arena, and neither changes once built.
-unsafe impl<T> Send for Owned<T> {}
-// SAFETY: as for Send.
-unsafe impl<T> Sync for Owned<T> {}
 
 impl<T> Owned<T> {
     pub(super) fn new(build: impl FnOnce(&mut Arena) -> T) -> Self {
@@ -87,12 +98,13 @@ impl<T> Owned<T> {
         Self { record, arena }
     }
 
-    pub(super) fn into_raw(self) -> *mut T {
-        Box::into_raw(Box::new(self)).cast()
+    /// Builds a record for C to own, until C passes it back to `from_raw`.
+    pub(super) fn leak(build: impl FnOnce(&mut Arena) -> T) -> *mut T {
+        Box::into_raw(Box::new(Self::new(build))).cast()
     }
 
     /// # Safety
-    /// `record` is NULL, or came from `into_raw` and is not used again.
+    /// `record` is NULL, or came from `leak` and is not used again.
     pub(super) unsafe fn from_raw(record: *mut T) -> Option<Box<Self>> {
         // SAFETY: it is not NULL, and the caller promises the rest.
         (!record.is_null()).then(|| unsafe { Box::from_raw(record.cast()) })
@@ -107,16 +119,16 @@ impl<T> Deref for Owned<T> {
     }
 }
 
-/// A small map that only grows. It has no lock, so a fork cannot catch it locked.
-pub(super) struct GrowingMap<K, V>(OnceBox<(K, V, Self)>);
+/// A small map that only grows. It has no lock, so a forked child cannot inherit it locked.
+pub(super) struct AppendOnlyMap<K, V>(OnceBox<(K, V, Self)>);
 
-impl<K, V> Default for GrowingMap<K, V> {
+impl<K, V> Default for AppendOnlyMap<K, V> {
     fn default() -> Self {
         Self(OnceBox::new())
     }
 }
 
-impl<K: Copy + PartialEq, V> GrowingMap<K, V> {
+impl<K: Copy + PartialEq, V> AppendOnlyMap<K, V> {
     pub(super) fn get_or_insert(&self, key: K, make: impl Fn() -> V) -> &V {
         let mut rest = self;
         loop {
@@ -148,7 +160,7 @@ mod tests {
 
     #[test]
     fn value_stays_in_place_when_later_keys_arrive() {
-        let map = GrowingMap::default();
+        let map = AppendOnlyMap::default();
         let first = map.get_or_insert(1, || "first");
         assert_eq!(*map.get_or_insert(2, || "second"), "second");
         assert!(ptr::eq(first, map.get_or_insert(1, || "again")));

@@ -1,5 +1,8 @@
-//! The C ABI: one module for each C object. cbindgen makes `gpudibs.h` from them, so their doc
-//! comments are the C reference. The rules that all functions share are in `cbindgen.toml`.
+//! The C ABI. Each module after the first three is a section of `gpudibs.h`, under the first line
+//! of its comment. The rules that all functions share are in `cbindgen.toml`.
+//!
+//! The doc comments here are the reference for C, and for the records of C++, Python and Java. A
+//! field whose comment says NULL or -1 is optional in those languages.
 //!
 //! Pointers arrive as `Option<&T>` and `Option<Box<T>>` wherever Rust can say so, which leaves
 //! only text and arrays to be read with `unsafe`.
@@ -8,21 +11,54 @@
 
 mod boundary;
 mod memory;
+mod registry;
 
+mod admin;
 mod doctor;
-mod drain;
 mod error;
 mod grant;
-mod handles;
 mod history;
-mod key;
 mod lease;
 mod lease_status;
 mod options;
 mod pool;
-mod released;
 mod request;
 mod sizes;
 mod snapshot;
-mod stop;
 mod text;
+
+macro_rules! share_between_threads {
+    ($($record:ty),* $(,)?) => {$(
+        // SAFETY: a record has only numbers and const pointers into an `Arena`. It owns nothing,
+        // and neither it nor what it points to changes once it is built.
+        unsafe impl Send for $record {}
+        // SAFETY: as for Send.
+        unsafe impl Sync for $record {}
+    )*};
+}
+
+share_between_threads!(
+    admin::gpudibs_released,
+    doctor::gpudibs_finding,
+    grant::gpudibs_device,
+    grant::gpudibs_env_var,
+    history::gpudibs_event,
+    history::gpudibs_gpu_hours,
+    lease_status::gpudibs_lease_status,
+    lease_status::gpudibs_stop_notice,
+    lease_status::gpudibs_survivor,
+    request::gpudibs_key_info,
+    sizes::gpudibs_resource,
+    sizes::gpudibs_resource_status,
+    sizes::gpudibs_sizes,
+    snapshot::gpudibs_device_process,
+    snapshot::gpudibs_device_status,
+);
+
+/// The header lets any thread use a handle, so the compiler checks that each can be shared.
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<(pool::gpudibs_pool, lease::gpudibs_lease)>();
+    is_shareable::<(request::gpudibs_request, options::gpudibs_options)>();
+    is_shareable::<(snapshot::gpudibs_snapshot, error::gpudibs_error)>();
+};

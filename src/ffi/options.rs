@@ -1,4 +1,4 @@
-//! How a pool is opened.
+//! Options: how a pool is opened.
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;

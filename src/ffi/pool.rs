@@ -1,32 +1,31 @@
-//! The host's GPUs and their state directory.
+//! Pools: opening one, getting leases from it, and following their news.
 
 use std::ffi::{CString, c_char, c_int};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
-use super::boundary::{answer, call, free, naturals, output, required, timeout, utf8};
+use super::boundary::{answer, call, call_with_output, free, required, timeout, utf8};
 use super::error::{gpudibs_error, gpudibs_status};
-use super::handles::Handles;
 use super::lease::gpudibs_lease;
 use super::memory::c_string;
 use super::options::gpudibs_options;
-use super::released::{self, gpudibs_released_list};
+use super::registry::Registry;
 use super::request::gpudibs_request;
 use super::snapshot::gpudibs_snapshot;
 use super::text::{self, gpudibs_string_list};
-use crate::{LeaseId, Pool};
+use crate::Pool;
 
 /// The host's GPUs and their state directory.
 pub struct gpudibs_pool {
     pub(super) pool: Pool,
     dir: CString,
     simulated: Option<CString>,
-    handles: Handles,
+    registry: Registry,
 }
 
-/// A flag for gpudibs_pool_release: end the lease although processes still keep it.
-pub const GPUDIBS_RELEASE_FORCE: u32 = 1;
+/// A `timeout_ms` that waits until there is an answer.
+pub const GPUDIBS_WAIT_FOREVER: i64 = -1;
 
 /// Opens a pool, reading the environment now and not again. `options` may be NULL. Free the pool
 /// with gpudibs_pool_free.
@@ -36,16 +35,14 @@ pub extern "C" fn gpudibs_pool_open(
     out: Option<&mut MaybeUninit<*mut gpudibs_pool>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
-        output(out, || {
-            let pool = options.map_or_else(Pool::open, |options| Pool::open_with(&options.0))?;
-            Ok(Box::into_raw(Box::new(gpudibs_pool {
-                dir: c_string(pool.dir().as_os_str().as_bytes()),
-                simulated: pool.simulated().map(c_string),
-                handles: Handles::new(),
-                pool,
-            })))
-        })
+    call_with_output(out, err, || {
+        let pool = options.map_or_else(Pool::open, |options| Pool::open_with(&options.0))?;
+        Ok(Box::into_raw(Box::new(gpudibs_pool {
+            dir: c_string(pool.dir().as_os_str().as_bytes()),
+            simulated: pool.simulated().map(c_string),
+            registry: Registry::new(),
+            pool,
+        })))
     })
 }
 
@@ -74,12 +71,10 @@ pub extern "C" fn gpudibs_pool_acquire(
     out: Option<&mut MaybeUninit<*mut gpudibs_lease>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
+    call_with_output(out, err, || {
         let (pool, request) = (required(pool, "pool")?, required(request, "request")?);
-        output(out, || {
-            let lease = pool.pool.acquire(&request.0, timeout(timeout_ms)?)?;
-            Ok(pool.handles.add(lease))
-        })
+        let lease = pool.pool.acquire(&request.0, timeout(timeout_ms)?)?;
+        Ok(pool.registry.add(lease))
     })
 }
 
@@ -92,10 +87,10 @@ pub extern "C" fn gpudibs_pool_submit(
     out: Option<&mut MaybeUninit<*mut gpudibs_lease>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
+    call_with_output(out, err, || {
         let (pool, request) = (required(pool, "pool")?, required(request, "request")?);
         let submit = || pool.pool.submit(&request.0);
-        output(out, || Ok(pool.handles.add_submitted(submit)?))
+        Ok(pool.registry.add_submitted(submit)?)
     })
 }
 
@@ -109,13 +104,11 @@ pub unsafe extern "C" fn gpudibs_pool_adopt(
     out: Option<&mut MaybeUninit<*mut gpudibs_lease>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
+    call_with_output(out, err, || {
         // SAFETY: the header asks for text that ends in NUL.
         let lease = unsafe { utf8(lease, "lease") }?;
         let pool = required(pool, "pool")?;
-        output(out, || {
-            Ok(pool.handles.add_submitted(|| pool.pool.adopt(lease))?)
-        })
+        Ok(pool.registry.add_submitted(|| pool.pool.adopt(lease))?)
     })
 }
 
@@ -127,9 +120,7 @@ pub extern "C" fn gpudibs_pool_fd(
     out: Option<&mut MaybeUninit<c_int>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
-        output(out, || Ok(required(pool, "pool")?.pool.fd()?))
-    })
+    call_with_output(out, err, || Ok(required(pool, "pool")?.pool.fd()?))
 }
 
 /// The next lease that has news, or NULL if none has. It does not wait. Call it until it gives
@@ -146,61 +137,14 @@ pub extern "C" fn gpudibs_pool_next(
     out: Option<&mut MaybeUninit<*mut gpudibs_lease>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
+    call_with_output(out, err, || {
         let pool = required(pool, "pool")?;
-        output(out, || {
-            while let Some(id) = pool.pool.next()? {
-                if let Some(handle) = pool.handles.find(id) {
-                    return Ok(handle);
-                }
+        while let Some(id) = pool.pool.next()? {
+            if let Some(handle) = pool.registry.find(id) {
+                return Ok(handle);
             }
-            Ok(ptr::null_mut())
-        })
-    })
-}
-
-/// Releases a lease by its id, whichever process owns it. Only its user or root may. `flags` is 0
-/// or GPUDIBS_RELEASE_FORCE. Releasing what is gone succeeds, with an empty list.
-///
-/// `out` may be NULL. Otherwise free the list with gpudibs_released_list_free.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpudibs_pool_release(
-    pool: Option<&gpudibs_pool>,
-    lease_id: *const c_char,
-    flags: u32,
-    out: Option<&mut MaybeUninit<*mut gpudibs_released_list>>,
-    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
-) -> gpudibs_status {
-    call(err, || {
-        // SAFETY: the header asks for text that ends in NUL.
-        let lease = unsafe { utf8(lease_id, "lease_id") }?;
-        if flags & !GPUDIBS_RELEASE_FORCE != 0 {
-            let fault = format!("is {flags:#x}; give 0 or GPUDIBS_RELEASE_FORCE");
-            return Err(gpudibs_error::argument("flags", &fault));
         }
-        let force = flags & GPUDIBS_RELEASE_FORCE != 0;
-        let leases = required(pool, "pool")?.pool.release(lease, force)?;
-        if let Some(out) = out {
-            out.write(released::list(&leases));
-        }
-        Ok(())
-    })
-}
-
-/// Does what gpudibs_lease_attach does, by id, for a process that does not own the lease.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn gpudibs_pool_attach(
-    pool: Option<&gpudibs_pool>,
-    lease_id: *const c_char,
-    pids: *const i32,
-    count: usize,
-    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
-) -> gpudibs_status {
-    call(err, || {
-        // SAFETY: the header asks for text that ends in NUL, and for `count` pids.
-        let (id, pids) = unsafe { (utf8(lease_id, "lease_id")?, naturals(pids, count, "pids")?) };
-        let pool = required(pool, "pool")?;
-        Ok(pool.pool.attach(id.parse::<LeaseId>()?, &pids)?)
+        Ok(ptr::null_mut())
     })
 }
 
@@ -212,11 +156,9 @@ pub extern "C" fn gpudibs_pool_snapshot(
     out: Option<&mut MaybeUninit<*mut gpudibs_snapshot>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
-        output(out, || {
-            let snapshot = required(pool, "pool")?.pool.snapshot()?;
-            Ok(Box::into_raw(Box::new(gpudibs_snapshot::new(snapshot))))
-        })
+    call_with_output(out, err, || {
+        let snapshot = required(pool, "pool")?.pool.snapshot()?;
+        Ok(Box::into_raw(Box::new(gpudibs_snapshot::new(snapshot))))
     })
 }
 
@@ -227,7 +169,7 @@ pub extern "C" fn gpudibs_pool_metrics(
     out: Option<&mut MaybeUninit<*mut c_char>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    text::give(out, err, || Ok(required(pool, "pool")?.pool.metrics()?))
+    text::call_with_text(out, err, || Ok(required(pool, "pool")?.pool.metrics()?))
 }
 
 /// The inventory as a machine file, which the "simulate" option can read. Free it with
@@ -238,7 +180,7 @@ pub extern "C" fn gpudibs_pool_machine_json(
     out: Option<&mut MaybeUninit<*mut c_char>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    text::give(out, err, || {
+    text::call_with_text(out, err, || {
         Ok(required(pool, "pool")?.pool.machine_json()?)
     })
 }
@@ -251,10 +193,19 @@ pub extern "C" fn gpudibs_pool_config_warnings(
     out: Option<&mut MaybeUninit<*mut gpudibs_string_list>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
+    call_with_output(out, err, || {
         let pool = required(pool, "pool")?;
-        output(out, || Ok(text::list(&pool.pool.config_warnings())))
+        Ok(text::list(&pool.pool.config_warnings()))
     })
+}
+
+/// Reads `config.toml` now. Gives GPUDIBS_BAD_CONFIG, as a request would, if it is wrong.
+#[unsafe(no_mangle)]
+pub extern "C" fn gpudibs_pool_check_config(
+    pool: Option<&gpudibs_pool>,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call(err, || Ok(required(pool, "pool")?.pool.check_config()?))
 }
 
 /// Frees a pool. Its leases stay as they are, and their handles stay valid.

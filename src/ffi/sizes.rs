@@ -1,6 +1,5 @@
-//! What a lease has besides whole devices.
+//! Sizes: what a lease has besides whole devices.
 
-use std::collections::BTreeMap;
 use std::ffi::c_char;
 
 use super::memory::{Arena, number};
@@ -9,7 +8,7 @@ use crate::{Booked, Grant, ResourceStatus};
 /// Some addresses of a named resource.
 #[repr(C)]
 pub struct gpudibs_resource {
-    /// As in config.toml, such as "fpga".
+    /// Its name in `config.toml`, such as "fpga".
     pub name: *const c_char,
     /// The addresses.
     pub addresses: *const *const c_char,
@@ -20,28 +19,28 @@ pub struct gpudibs_resource {
 /// A named resource as it was at one moment.
 #[repr(C)]
 pub struct gpudibs_resource_status {
-    /// As in config.toml.
+    /// Its name in `config.toml`.
     pub name: *const c_char,
     /// All of its addresses.
     pub addresses: *const *const c_char,
     /// How many `addresses` there are.
     pub address_count: usize,
-    /// Those that no lease holds.
+    /// The addresses that no lease holds.
     pub free: *const *const c_char,
     /// How many are `free`.
     pub free_count: usize,
 }
 
-/// Shares, host resources and named resources. What was not asked for is -1 or has a count of 0.
+/// Shares, host resources and named resources. Only what was asked for has a value.
 #[repr(C)]
 pub struct gpudibs_sizes {
-    /// The share of each device in bytes. On unlike devices it is the least.
+    /// The share of each device in bytes, or -1. If the shares differ, it is the smallest.
     pub gpu_mem_bytes: i64,
-    /// Thousandths of a CPU.
+    /// Thousandths of a CPU, or -1.
     pub millicpus: i64,
-    /// Bytes of the host's memory.
+    /// Bytes of the host's memory, or -1.
     pub host_mem_bytes: i64,
-    /// Bytes of disk.
+    /// Bytes of disk, or -1.
     pub disk_bytes: i64,
     /// TCP ports.
     pub ports: *const u16,
@@ -74,43 +73,27 @@ pub(super) fn resource_status(
     }
 }
 
-fn sizes(
-    numbers: [Option<u64>; 4],
-    ports: &[u16],
-    resources: &BTreeMap<String, Vec<String>>,
-    arena: &mut Arena,
-) -> *const gpudibs_sizes {
-    let [gpu_mem_bytes, millicpus, host_mem_bytes, disk_bytes] = numbers.map(number);
-    let record = gpudibs_sizes {
-        gpu_mem_bytes,
-        millicpus,
-        host_mem_bytes,
-        disk_bytes,
-        ports: arena.keep(ports.to_vec()),
-        port_count: ports.len(),
-        resources: arena.records(&Vec::from_iter(resources), resource),
-        resource_count: resources.len(),
+pub(super) fn booked(booked: &Booked, arena: &mut Arena) -> gpudibs_sizes {
+    gpudibs_sizes {
+        gpu_mem_bytes: number(booked.gpu_mem_bytes.iter().min().copied()),
+        millicpus: number(booked.millicpus),
+        host_mem_bytes: number(booked.host_mem_bytes),
+        disk_bytes: number(booked.disk_bytes),
+        ports: arena.keep(booked.ports.clone()),
+        port_count: booked.ports.len(),
+        resources: arena.records(&Vec::from_iter(&booked.resources), resource),
+        resource_count: booked.resources.len(),
+    }
+}
+
+pub(super) fn payload(grant: &Grant, arena: &mut Arena) -> gpudibs_sizes {
+    let payload = Booked {
+        gpu_mem_bytes: Vec::from_iter(grant.gpu_mem_bytes),
+        millicpus: grant.millicpus,
+        host_mem_bytes: grant.host_mem_bytes,
+        disk_bytes: grant.disk_bytes,
+        ports: grant.ports.clone(),
+        resources: grant.resources.clone(),
     };
-    arena.keep(vec![record])
-}
-
-pub(super) fn booked(booked: &Booked, arena: &mut Arena) -> *const gpudibs_sizes {
-    let share = booked.gpu_mem_bytes.iter().min().copied();
-    let numbers = [
-        share,
-        booked.millicpus,
-        booked.host_mem_bytes,
-        booked.disk_bytes,
-    ];
-    sizes(numbers, &booked.ports, &booked.resources, arena)
-}
-
-pub(super) fn payload(grant: &Grant, arena: &mut Arena) -> *const gpudibs_sizes {
-    let numbers = [
-        grant.gpu_mem_bytes,
-        grant.millicpus,
-        grant.host_mem_bytes,
-        grant.disk_bytes,
-    ];
-    sizes(numbers, &grant.ports, &grant.resources, arena)
+    booked(&payload, arena)
 }

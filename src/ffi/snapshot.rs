@@ -1,4 +1,4 @@
-//! The pool at one moment.
+//! Snapshots: every device and lease at one moment.
 
 use std::ffi::{CString, c_char};
 use std::ptr;
@@ -11,7 +11,7 @@ use super::memory::{Arena, Owned, c_string, number};
 use super::sizes::{self, gpudibs_resource_status};
 use crate::{DeviceProcess, DeviceState, DeviceStatus, Snapshot};
 
-/// One of the GPUDIBS_DEVICE_ values.
+/// Whether a device can be granted: one of the GPUDIBS_DEVICE_ values.
 pub type gpudibs_device_state = i32;
 
 /// The device can be granted.
@@ -32,7 +32,7 @@ pub const GPUDIBS_DEVICE_UNHEALTHY: gpudibs_device_state = 5;
 pub struct gpudibs_device_process {
     /// Its program, or NULL if this process cannot see it.
     pub name: *const c_char,
-    /// Its user, or NULL likewise.
+    /// Its user, or NULL if this process cannot see it.
     pub user: *const c_char,
     /// The id of the lease whose owner or attached process it descends from, or NULL.
     pub lease: *const c_char,
@@ -51,7 +51,7 @@ pub struct gpudibs_device_status {
     pub name: *const c_char,
     /// NVML's index, as nvidia-smi prints it, or -1.
     pub index: i32,
-    /// What CUDA calls it inside this process, or -1.
+    /// What CUDA calls it inside this process, or -1 if that is unknown or a mask hides it.
     pub ordinal: i32,
     /// Its memory in bytes, or -1.
     pub memory_total: i64,
@@ -61,7 +61,7 @@ pub struct gpudibs_device_status {
     pub utilization: i32,
     /// The state as a number.
     pub state: gpudibs_device_state,
-    /// The state as a word, such as "free".
+    /// Whether it can be granted, as a word, such as "free".
     pub state_name: *const c_char,
     /// Why it is in that state, or NULL.
     pub reason: *const c_char,
@@ -71,7 +71,7 @@ pub struct gpudibs_device_status {
     pub lease_count: usize,
     /// How many bytes are booked as shares.
     pub memory_booked: i64,
-    /// For a MIG instance its profile, and otherwise NULL.
+    /// Its profile if it is a MIG instance, or NULL.
     pub mig: *const c_char,
     /// The compute processes that the driver sees on it.
     pub processes: *const *const gpudibs_device_process,
@@ -87,23 +87,23 @@ pub struct gpudibs_snapshot {
 }
 
 struct SnapshotRecords {
-    dir: *const c_char,
-    simulated: *const c_char,
+    dir: CString,
+    simulated: Option<CString>,
     devices: Vec<gpudibs_device_status>,
     leases: Vec<gpudibs_lease_status>,
     resources: Vec<gpudibs_resource_status>,
-    warnings: Vec<*const c_char>,
+    warnings: Vec<CString>,
 }
 
 impl gpudibs_snapshot {
     pub(super) fn new(source: Snapshot) -> Self {
         let records = Owned::new(|arena| SnapshotRecords {
-            dir: arena.text(&source.dir),
-            simulated: arena.optional_text(source.simulated.as_ref()),
+            dir: c_string(source.dir.as_str()),
+            simulated: source.simulated.as_deref().map(c_string),
             devices: arena.each(&source.devices, device),
             leases: arena.each(&source.leases, lease_status::record),
             resources: arena.each(&source.resources, sizes::resource_status),
-            warnings: arena.each(&source.warnings, |warning, arena| arena.text(warning)),
+            warnings: arena.each(&source.warnings, |text, _| c_string(text.as_str())),
         });
         Self {
             records,
@@ -208,19 +208,19 @@ pub extern "C" fn gpudibs_snapshot_warning(
     snapshot: Option<&gpudibs_snapshot>,
     i: usize,
 ) -> *const c_char {
-    answer(|| snapshot?.records.warnings.get(i).copied())
+    answer(|| Some(snapshot?.records.warnings.get(i)?.as_ptr()))
 }
 
 /// The state directory.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_snapshot_dir(snapshot: Option<&gpudibs_snapshot>) -> *const c_char {
-    answer(|| Some(snapshot?.records.dir))
+    answer(|| Some(snapshot?.records.dir.as_ptr()))
 }
 
 /// The simulated machine, or NULL if the GPUs are real.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_snapshot_simulated(snapshot: Option<&gpudibs_snapshot>) -> *const c_char {
-    answer(|| Some(snapshot?.records.simulated))
+    answer(|| Some(snapshot?.records.simulated.as_ref()?.as_ptr()))
 }
 
 /// The whole snapshot, as `gpudibs status --json` prints it.

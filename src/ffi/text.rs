@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use super::boundary::{Outcome, call, free, naturals, output, utf8};
+use super::boundary::{Outcome, call_with_output, free, unsigned_list, utf8};
 use super::error::{gpudibs_error, gpudibs_status};
 use super::memory::{Owned, c_string};
 
@@ -18,20 +18,19 @@ pub struct gpudibs_string_list {
 }
 
 pub(super) fn list(texts: &[String]) -> *mut gpudibs_string_list {
-    let list = Owned::new(|arena| gpudibs_string_list {
+    Owned::leak(|arena| gpudibs_string_list {
         items: arena.texts(texts),
         count: texts.len(),
-    });
-    list.into_raw()
+    })
 }
 
 /// Runs the body of a function whose output goes to `gpudibs_string_free`.
-pub(super) fn give(
+pub(super) fn call_with_text(
     out: Option<&mut MaybeUninit<*mut c_char>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
     text: impl FnOnce() -> Outcome<String>,
 ) -> gpudibs_status {
-    call(err, || output(out, || Ok(c_string(text()?).into_raw())))
+    call_with_output(out, err, || Ok(c_string(text()?).into_raw()))
 }
 
 /// The library's version, such as "0.1.0", as static text.
@@ -47,13 +46,11 @@ pub unsafe extern "C" fn gpudibs_parse_duration(
     out: Option<&mut MaybeUninit<i64>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
+    call_with_output(out, err, || {
         // SAFETY: the header asks for text that ends in NUL.
         let text = unsafe { utf8(text, "text") }?;
-        output(out, || {
-            let milliseconds = crate::parse_duration(text)?.as_nanos().div_ceil(1_000_000);
-            Ok(milliseconds.try_into().unwrap_or(i64::MAX))
-        })
+        let milliseconds = crate::parse_duration(text)?.as_nanos().div_ceil(1_000_000);
+        Ok(milliseconds.try_into().unwrap_or(i64::MAX))
     })
 }
 
@@ -65,7 +62,7 @@ pub extern "C" fn gpudibs_format_duration(
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
     let duration = Duration::from_millis(duration_ms);
-    give(out, err, || Ok(crate::format_duration(duration)))
+    call_with_text(out, err, || Ok(crate::format_duration(duration)))
 }
 
 /// Writes a size as status does, such as "21.3 GiB". Free it with gpudibs_string_free.
@@ -75,7 +72,7 @@ pub extern "C" fn gpudibs_format_size(
     out: Option<&mut MaybeUninit<*mut c_char>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    give(out, err, || Ok(crate::format_size(bytes)))
+    call_with_text(out, err, || Ok(crate::format_size(bytes)))
 }
 
 /// Writes `count` device indices as ranges, such as "0-3,5". Free it with gpudibs_string_free.
@@ -86,9 +83,9 @@ pub unsafe extern "C" fn gpudibs_format_indices(
     out: Option<&mut MaybeUninit<*mut c_char>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    give(out, err, || {
+    call_with_text(out, err, || {
         // SAFETY: the header asks for `count` indices.
-        let indices = unsafe { naturals(indices, count, "indices") }?;
+        let indices = unsafe { unsigned_list(indices, count, "indices") }?;
         Ok(crate::format_indices(&indices))
     })
 }
@@ -101,7 +98,7 @@ pub unsafe extern "C" fn gpudibs_printable(
     out: Option<&mut MaybeUninit<*mut c_char>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    give(out, err, || {
+    call_with_text(out, err, || {
         // SAFETY: the header asks for text that ends in NUL.
         let text = unsafe { utf8(text, "text") }?;
         Ok(crate::printable(text).into_owned())

@@ -51,7 +51,8 @@ impl Unit {
     }
 }
 
-/// A kind of value: its name in help, and its unit.
+/// A kind of value: its name in help, and its unit. `bindings/generator` chooses a key's C++ and
+/// Python types by the name of the constant, so each key must use one of these.
 type Value = (Option<&'static str>, Unit);
 const FLAG: Value = (None, Unit::Count);
 const COUNT: Value = (Some("N"), Unit::Count);
@@ -60,6 +61,12 @@ const DURATION: Value = (Some("DURATION"), Unit::Millis);
 const TEXT: Value = (Some("TEXT"), Unit::Text);
 const LIST: Value = (Some("LIST"), Unit::Text);
 const LEASE: Value = (Some("LEASE"), Unit::Text);
+const GPUS: Value = COUNT;
+const RANK: Value = COUNT;
+const CPUS: Value = (Some("N"), Unit::Millicpus);
+const PROFILE: Value = (Some("PROFILE"), Unit::Text);
+const RESOURCE: Value = (Some("NAME=N"), Unit::Text);
+const GROUP: Value = (Some("GROUP"), Unit::Text);
 
 const fn key(name: &'static str, value: Value, help: &'static str, apply: Apply) -> Key {
     Key {
@@ -79,7 +86,7 @@ pub const KEYS: &[Key] = &[
         short: Some('g'),
         ..key(
             "gpus",
-            COUNT,
+            GPUS,
             "How many GPUs, or `all` [default: 1]",
             |r, v| parse_gpus(v).map(|count| r.gpus = Some(count)),
         )
@@ -113,7 +120,7 @@ pub const KEYS: &[Key] = &[
     ),
     key(
         "mig",
-        (Some("PROFILE"), Unit::Text),
+        PROFILE,
         "MIG instances of this profile in place of GPUs, as in 1g.10gb",
         |r, v| parse_profile(v).map(|profile| r.need.mig = Some(profile)),
     ),
@@ -123,12 +130,9 @@ pub const KEYS: &[Key] = &[
         "Every pair of the GPUs must be joined by NVLink",
         |r, v| parse_flag(v).map(|on| r.need.nvlink = on),
     ),
-    key(
-        "cpus",
-        (Some("N"), Unit::Millicpus),
-        "CPUs to book, as in 4 or 0.5",
-        |r, v| parse_cpus(v).map(|size| _ = r.need.amounts.insert(Amount::Cpus, size)),
-    ),
+    key("cpus", CPUS, "CPUs to book, as in 4 or 0.5", |r, v| {
+        parse_cpus(v).map(|size| _ = r.need.amounts.insert(Amount::Cpus, size))
+    }),
     key("host-mem", SIZE, "Host memory to book", |r, v| {
         parse_memory(v).map(|size| _ = r.need.amounts.insert(Amount::HostMem, size))
     }),
@@ -142,7 +146,7 @@ pub const KEYS: &[Key] = &[
         repeatable: true,
         ..key(
             "resource",
-            (Some("NAME=N"), Unit::Text),
+            RESOURCE,
             "Addresses of a resource in config.toml, as in fpga=2",
             |r, v| add_resource(&mut r.need, v),
         )
@@ -187,7 +191,7 @@ pub const KEYS: &[Key] = &[
         repeatable: true,
         ..key(
             "gang",
-            (Some("GROUP"), Unit::Text),
+            GROUP,
             "Book places for a group of members, as in worker:members=4,gpus=1",
             Request::add_group,
         )
@@ -212,7 +216,7 @@ pub const KEYS: &[Key] = &[
     ),
     key(
         "priority",
-        COUNT,
+        RANK,
         "Higher goes first, and may evict lower [default: 0]",
         |r, v| parse_priority(v).map(|priority| r.terms.priority = priority),
     ),

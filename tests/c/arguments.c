@@ -57,6 +57,7 @@ void null_handle_is_refused(void) {
     NO("pool", gpudibs_pool_snapshot(NULL, &snapshot, &err));
     NO("pool", gpudibs_pool_machine_json(NULL, &text, &err));
     NO("pool", gpudibs_pool_config_warnings(NULL, &list, &err));
+    NO("pool", gpudibs_pool_check_config(NULL, &err));
     NO("lease", gpudibs_lease_wait(NULL, 0, &err));
     NO("lease", gpudibs_lease_info(NULL, &info, &err));
     NO("lease", gpudibs_lease_keep_fd(NULL, &fd, &err));

@@ -313,6 +313,7 @@ FUNCTION(gpudibs_status, gpudibs_pool_snapshot, const gpudibs_pool *, gpudibs_sn
 FUNCTION(gpudibs_status, gpudibs_pool_machine_json, const gpudibs_pool *, char **, gpudibs_error **)
 FUNCTION(gpudibs_status, gpudibs_pool_config_warnings, const gpudibs_pool *, gpudibs_string_list **,
          gpudibs_error **)
+FUNCTION(gpudibs_status, gpudibs_pool_check_config, const gpudibs_pool *, gpudibs_error **)
 FUNCTION(void, gpudibs_pool_free, gpudibs_pool *)
 FUNCTION(void, gpudibs_released_list_free, gpudibs_released_list *)
 FUNCTION(gpudibs_request *, gpudibs_request_new, void)

@@ -48,11 +48,13 @@ void faults_in_the_config_are_reported(void) {
     OK(gpudibs_pool_config_warnings(pool, &warnings, &err));
     CHECK(warnings->count == 1 && strstr(warnings->items[0], "colour"));
     gpudibs_string_list_free(warnings);
+    OK(gpudibs_pool_check_config(pool, &err));
 
     gpudibs_request *request = request_for(1);
     gpudibs_lease *lease;
     gpudibs_snapshot *snapshot;
     write_file("state/config.toml", "order = = fair\n");
+    FAILS(gpudibs_pool_check_config(pool, &err), GPUDIBS_BAD_CONFIG, "config.toml");
     FAILS(gpudibs_pool_submit(pool, request, &lease, &err), GPUDIBS_BAD_CONFIG, "config.toml");
     OK(gpudibs_pool_snapshot(pool, &snapshot, &err));
     CHECK(gpudibs_snapshot_warning_count(snapshot) == 1);

@@ -289,6 +289,7 @@ SCENARIO(options_and_text_helpers_reach_the_library) {
     const LeaseStatus info = pool.acquire().info();
     CHECK(info.program == "sim" && info.pid == getppid());
     CHECK(pool.config_warnings().at(0).find("colour") != std::string::npos);
+    pool.check_config();
     CHECK(version() == GPUDIBS_VERSION && status_name(Status::Busy) == "BUSY");
     CHECK(keys().at(0).name == "gpus" && keys().at(0).short_name == "g");
     CHECK(parse_duration("2h10m") == 130min && format_duration(130min) == "2h10m");

@@ -5,75 +5,60 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from . import _native as c
 from ._errors import Error
-from ._lease import Lease
-from ._request import FOREVER, Spelled
-
-if TYPE_CHECKING:
-    from ._pool import Pool
+from ._news import NewsFeed, Subscriber
+from ._request import FOREVER
 
 T = TypeVar("T")
 
-# A loop takes one reader for a descriptor, so its waiters on one pool share that.
-_WAITERS: dict[tuple[asyncio.AbstractEventLoop, Pool], set[asyncio.Future[None]]] = {}
+# A loop allows one reader for each descriptor, so its waiters on one pool share a reader.
+_WAITERS: dict[
+    tuple[asyncio.AbstractEventLoop, NewsFeed], set[asyncio.Future[None]]
+] = {}
 
 
-async def acquire(pool: Pool, spelled: Spelled, timeout: float) -> Lease:
-    if timeout == 0:
-        return pool._acquire(spelled, 0)
-    lease = Lease(pool)
-    try:
-        if not await pool._enter(lease, spelled, c.pool_submit).wait_async(timeout):
-            lease._time_out()
-    except BaseException:
-        lease._abandon()
-        raise
-    return lease
-
-
-async def until(lease: Lease, look: Callable[[], T], timeout: float) -> T:
-    """Looks after each piece of news, until the answer is true or time runs out."""
+async def wait_until(lease: Subscriber, check: Callable[[], T], timeout: float) -> T:
+    """Calls `check` after each piece of news, until its result is true or time runs out."""
     loop = asyncio.get_running_loop()
     deadline = loop.time() + timeout
     while True:
         is_last = loop.time() >= deadline
-        answer = await _look_or_await_news(loop, lease, look, deadline)
-        if answer or is_last:
-            return answer
+        result = await _check_or_await_news(loop, lease, check, deadline)
+        if result or is_last:
+            return result
 
 
-async def _look_or_await_news(
+async def _check_or_await_news(
     loop: asyncio.AbstractEventLoop,
-    lease: Lease,
-    look: Callable[[], T],
+    lease: Subscriber,
+    check: Callable[[], T],
     deadline: float,
 ) -> T:
-    """A true answer comes at once, and a false one after news or the deadline."""
-    pool, news = lease._pool, loop.create_future()
+    """Returns a true result at once, and a false one after news or the deadline."""
+    feed, news = lease._feed, loop.create_future()
     timer = None
 
-    def tell() -> None:
+    def listener() -> None:
         # The loop may have closed since another thread found this listener.
         with suppress(RuntimeError):
             loop.call_soon_threadsafe(_wake, news)
 
-    # Added before looking, since another thread's loop may be the one that hears.
-    lease._listeners.append(tell)
+    # Added before the check, since another thread's loop may dispatch the news.
+    lease._listeners.append(listener)
     try:
-        if not (answer := look()) and loop.time() < deadline:
+        if not (result := check()) and loop.time() < deadline:
             if deadline != FOREVER:
                 timer = loop.call_at(deadline, _wake, news)
-            _listen(loop, pool, news)
+            _listen(loop, feed, news)
             await news
-        return answer
+        return result
     finally:
-        lease._listeners.remove(tell)
+        lease._listeners.remove(listener)
         if timer:
             timer.cancel()
-        _stop_listening(loop, pool, news)
+        _stop_listening(loop, feed, news)
 
 
 def _wake(news: asyncio.Future[None]) -> None:
@@ -82,29 +67,29 @@ def _wake(news: asyncio.Future[None]) -> None:
 
 
 def _listen(
-    loop: asyncio.AbstractEventLoop, pool: Pool, news: asyncio.Future[None]
+    loop: asyncio.AbstractEventLoop, feed: NewsFeed, news: asyncio.Future[None]
 ) -> None:
-    if (loop, pool) not in _WAITERS:
-        loop.add_reader(pool.fileno(), _hear, loop, pool)
-    _WAITERS.setdefault((loop, pool), set()).add(news)
-    _hear(loop, pool)
+    if (loop, feed) not in _WAITERS:
+        loop.add_reader(feed.fileno(), _dispatch, loop, feed)
+    _WAITERS.setdefault((loop, feed), set()).add(news)
+    _dispatch(loop, feed)
 
 
 def _stop_listening(
-    loop: asyncio.AbstractEventLoop, pool: Pool, news: asyncio.Future[None]
+    loop: asyncio.AbstractEventLoop, feed: NewsFeed, news: asyncio.Future[None]
 ) -> None:
-    waiters = _WAITERS.get((loop, pool))
+    waiters = _WAITERS.get((loop, feed))
     if waiters is not None:
         waiters.discard(news)
         if not waiters:
-            del _WAITERS[loop, pool]
-            loop.remove_reader(pool.fileno())
+            del _WAITERS[loop, feed]
+            loop.remove_reader(feed.fileno())
 
 
-def _hear(loop: asyncio.AbstractEventLoop, pool: Pool) -> None:
+def _dispatch(loop: asyncio.AbstractEventLoop, feed: NewsFeed) -> None:
     try:
-        pool._hear()
+        feed.dispatch()
     except Error as failure:
-        for news in _WAITERS[loop, pool]:
+        for news in _WAITERS[loop, feed]:
             if not news.done():
                 news.set_exception(failure)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NoReturn, Union
 
-from . import _blocking
 from . import _native as c
 from ._errors import BY_STATUS, Busy, Ended, Error, InvalidRequest, NotFound
 from ._keys import Duration
+from ._news import OWNED, SLICE_S, NewsFeed, Subscriber
 from ._records import Device, EnvVar, LeaseStatus, Sizes, StopNotice
 from ._request import seconds
 
@@ -20,29 +20,22 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
-    from ._pool import Pool
-
 Argument = Union[str, "os.PathLike[str]"]
 
-# Every lease that is not released or detached, by its handle. Being here keeps it from the
-# garbage collector.
-OWNED: dict[int | None, Lease] = {}
 
-
-class Lease:
+class Lease(Subscriber):
     """A request in the pool, waiting or granted. Leaving a `with` block releases it.
 
     Dropping the last reference does not: it then lasts until the process ends.
     What it was granted can still be read after the release.
     """
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, feed: NewsFeed) -> None:
+        super().__init__(feed)
         # The library writes straight into this, so that no interrupt can lose a lease.
         self._handle = c.Pointer()
-        self._given_up = False
-        self._is_the_mask = False
-        self._listeners: list[Callable[[], object]] = []
+        self._masks_process = False
+        self._has_hold_timer = False
 
     @property
     def id(self) -> str:
@@ -69,7 +62,7 @@ class Lease:
         """What was granted, in the order of the mask in `env`."""
         found = c.each(c.lease_device_count, c.lease_device, self._handle)
         devices = list(map(Device._read, found))
-        if self._is_the_mask:
+        if self._masks_process:
             return [Device(**{**vars(d), "ordinal": n}) for n, d in enumerate(devices)]
         return devices
 
@@ -122,9 +115,7 @@ class Lease:
         """Waits for the grant. False means that time ran out and it keeps its place."""
         left = seconds("timeout", timeout)
         deadline = monotonic() + left
-        while c.lease_wait(
-            self._handle, int(min(left, _blocking.SLICE_S) * 1000 + 0.999)
-        ):
+        while c.lease_wait(self._handle, int(min(left, SLICE_S) * 1000 + 0.999)):
             left = deadline - monotonic()
             if left <= 0:
                 return False
@@ -132,9 +123,9 @@ class Lease:
 
     async def wait_async(self, timeout: Duration | None = None) -> bool:
         """`wait` for asyncio. Cancelling the task leaves the request in its place."""
-        from ._asyncio import until
+        from ._asyncio import wait_until
 
-        return await until(self, lambda: self.wait(0), seconds("timeout", timeout))
+        return await wait_until(self, lambda: self.wait(0), seconds("timeout", timeout))
 
     def stop_notice(self) -> StopNotice | None:
         """Why and by when to stop, or None if nobody asks. Raises Ended if it is over."""
@@ -145,22 +136,22 @@ class Lease:
 
     def wait_for_stop(self, timeout: Duration | None = None) -> StopNotice | None:
         """Waits until `stop_notice` has an answer. None means that time ran out."""
-        return _blocking.until(self, self.stop_notice, seconds("timeout", timeout))
+        return self._wait_until(self.stop_notice, seconds("timeout", timeout))
 
     async def wait_for_stop_async(
         self, timeout: Duration | None = None
     ) -> StopNotice | None:
         """`wait_for_stop` for asyncio, with no thread."""
-        from ._asyncio import until
+        from ._asyncio import wait_until
 
-        return await until(self, self.stop_notice, seconds("timeout", timeout))
+        return await wait_until(self, self.stop_notice, seconds("timeout", timeout))
 
     def requeue(self) -> None:
         """Gives the resources back and queues for the next attempt. Follow it with `wait`.
 
         It keeps its id and arrival, and may be granted other devices.
         """
-        if self._is_the_mask:
+        if self._masks_process:
             raise InvalidRequest(
                 f"lease {self.id} is this process's mask, which CUDA reads only once, so "
                 "it cannot move to other GPUs. Use gpudibs.acquire() for work that requeues."
@@ -170,7 +161,7 @@ class Lease:
     def cancel(self) -> None:
         """Withdraws a waiting request, from any thread. `wait` then raises Cancelled."""
         status = c.lease_cancel(self._handle)
-        self._tell_listeners()
+        self._notify()
         if status:
             raise BY_STATUS.get(status, Error)(
                 f"the ledger could not be told that lease {self.id} is cancelled; "
@@ -192,6 +183,7 @@ class Lease:
         """Keeps the lease that long even with no process left, unless it is released."""
         millis = min(seconds("duration", duration) * 1000, 2**63)
         c.lease_hold_for(self._handle, round(millis))
+        self._has_hold_timer = True
 
     def attach(self, *pids: int) -> None:
         """Makes running processes keep the lease, even past its release."""
@@ -219,7 +211,8 @@ class Lease:
         child = Popen(args, env=self._added_to(env), pass_fds=pass_fds, **options)
         try:
             # By id, which also works in a forked child of the owner.
-            self._pool.attach(self.id, child.pid)
+            pids = c.pid_array([child.pid])
+            c.pool_attach(self._feed.handle, c.encode(self.id), *pids)
         except BaseException as failure:
             if not (isinstance(failure, NotFound) and child.poll() is not None):
                 with child:
@@ -281,24 +274,17 @@ class Lease:
         return {**(os.environ if env is None else env), **self.env}
 
     def _give_up(self, call: Callable[..., int]) -> None:
-        # Even after a failure the library has stopped owning it.
+        # The library gives up ownership even if the call fails.
         try:
             call(self._handle)
         finally:
             self._given_up = True
             OWNED.pop(self._handle.value, None)
-            self._pool._unread.pop(self, None)
-            self._tell_listeners()
-
-    def _tell_listeners(self) -> bool:
-        """Wakes whoever waits for this lease's news, and says whether anyone does."""
-        listeners = self._listeners.copy()
-        for tell in listeners:
-            tell()
-        return bool(listeners)
+            self._feed.unread.pop(self, None)
+            self._notify()
 
     def _abandon(self, call: Callable[..., int] = c.lease_release) -> None:
-        """Lets go on the way out of another failure, which this must not hide."""
+        """Gives the lease up while handling another failure, which this must not hide."""
         try:
             self._give_up(call)
         except Error:

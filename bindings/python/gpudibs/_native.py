@@ -138,6 +138,7 @@ pool_metrics = _checked("pool_metrics", Pointer, Pointer)
 pool_snapshot = _checked("pool_snapshot", Pointer, Pointer)
 pool_machine_json = _checked("pool_machine_json", Pointer, Pointer)
 pool_config_warnings = _checked("pool_config_warnings", Pointer, Pointer)
+pool_check_config = _checked("pool_check_config", Pointer)
 pool_free = _plain("pool_free", None, Pointer)
 
 lease_id = _plain("lease_id", c_char_p, Pointer)

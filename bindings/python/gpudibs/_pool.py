@@ -6,16 +6,16 @@ import os
 from collections.abc import Callable
 from ctypes import byref, c_size_t
 from datetime import date
-from threading import RLock
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, cast
 
 from . import _native as c
 from ._errors import Busy
 from ._keys import Devices, Duration, Keys
-from ._lease import OWNED, Lease
+from ._lease import Lease
+from ._news import OWNED, NewsFeed
 from ._options import with_options
 from ._records import DeviceStatus, History, Released, ReleasedList, Status, StringList
-from ._request import Spelled, fill, listed, seconds, seconds_back, spell
+from ._request import Settings, fill, listed, seconds, seconds_back, to_settings
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -41,9 +41,8 @@ class Pool:
         command: str | None = None,
         keep_driver: bool | None = None,
     ) -> None:
-        self._handle = c.Pointer()
-        self._locks: dict[int, RLock] = {}
-        self._unread: dict[Lease, None] = {}
+        self._feed = NewsFeed()
+        self._handle = self._feed.handle
         with_options(
             lambda options: c.pool_open(options, byref(self._handle)),
             dir=dir,
@@ -68,12 +67,12 @@ class Pool:
         self, *, timeout: Duration | None = None, **keys: Unpack[Keys]
     ) -> Lease:
         """Waits in the queue for a lease. Raises Busy after `timeout`; 0 tries once."""
-        return self._acquire(spell(keys), seconds("timeout", timeout))
+        return self._acquire(to_settings(keys), seconds("timeout", timeout))
 
     def try_acquire(self, **keys: Unpack[Keys]) -> Lease | None:
         """A lease if there is room now, or else None."""
         try:
-            return self._acquire(spell(keys), 0)
+            return self._acquire(to_settings(keys), 0)
         except Busy:
             return None
 
@@ -81,22 +80,32 @@ class Pool:
         self, *, timeout: Duration | None = None, **keys: Unpack[Keys]
     ) -> Lease:
         """`acquire` for asyncio, with no thread. Cancelling it withdraws the request."""
-        from ._asyncio import acquire
-
-        return await acquire(self, spell(keys), seconds("timeout", timeout))
+        settings, limit = to_settings(keys), seconds("timeout", timeout)
+        if limit == 0:
+            return self._acquire(settings, 0)
+        lease = Lease(self._feed)
+        try:
+            if not await self._enqueue(lease, settings, c.pool_submit).wait_async(
+                limit
+            ):
+                lease._time_out()
+        except BaseException:
+            lease._abandon()
+            raise
+        return lease
 
     def submit(self, **keys: Unpack[Keys]) -> Lease:
         """Queues a request without waiting. Follow it with `Lease.wait` or `next`."""
-        with self._news_lock():
-            return self._enter(Lease(self), spell(keys), c.pool_submit)
+        with self._feed.lock():
+            return self._enqueue(Lease(self._feed), to_settings(keys), c.pool_submit)
 
     def adopt(self, lease: str) -> Lease:
         """Becomes the owner of an orphaned or reserved lease, by its name or id.
 
         It never allocates or waits. `Lease.info` lists the processes that still run.
         """
-        adopted = Lease(self)
-        with self._news_lock():
+        adopted = Lease(self._feed)
+        with self._feed.lock():
             try:
                 c.pool_adopt(self._handle, c.encode(lease), byref(adopted._handle))
                 OWNED[adopted._handle.value] = adopted
@@ -107,7 +116,7 @@ class Pool:
 
     def fileno(self) -> int:
         """A descriptor that is readable when `next` may have news. Only poll it."""
-        return c.fetch_fd(c.pool_fd, self._handle)
+        return self._feed.fileno()
 
     def next(self) -> Lease | None:
         """A lease that was granted, asked to stop, failed or ended. It does not wait.
@@ -115,12 +124,7 @@ class Pool:
         `Lease.wait(0)` raises for the last two, and `Lease.stop_notice` tells the first
         two apart. Call it until it gives None before every poll of the pool.
         """
-        with self._news_lock():
-            for lease in self._unread.copy():
-                self._unread.pop(lease, None)
-                if not lease._given_up:
-                    return lease
-            return self._next_unheard()
+        return cast("Lease | None", self._feed.next())
 
     def release(self, lease: str, *, force: bool = False) -> list[Released]:
         """Releases by id, name or app. `force` ends it though processes keep it."""
@@ -183,64 +187,41 @@ class Pool:
         read, free = StringList._read, c.string_list_free
         return list(c.fetch(c.pool_config_warnings, (self._handle,), read, free).items)
 
+    def check_config(self) -> None:
+        """Reads `config.toml` now, and raises BadConfig if it is wrong."""
+        c.pool_check_config(self._handle)
+
     def __repr__(self) -> str:
         return f"gpudibs.Pool(dir={self.dir!r}, simulate={self.simulated!r})"
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Pool stays in its process; open another with the same dir")
 
-    def __del__(self, free: Callable[..., None] = c.pool_free) -> None:
-        free(getattr(self, "_handle", None))
-
     def _change(self, call: Callable[..., int], lease: str) -> int:
         found = c_size_t()
         call(self._handle, c.encode(lease), byref(found))
         return found.value
 
-    def _next_unheard(self) -> Lease | None:
-        """News goes to those who wait on its lease. This gives what nobody waits for."""
-        found = c.Pointer()
-        while True:
-            c.pool_next(self._handle, byref(found))
-            if not found:
-                return None
-            lease = OWNED.get(found.value)
-            if lease and not lease._tell_listeners():
-                return lease
-
-    def _hear(self) -> None:
-        """Takes all the news, and keeps for `next` what nobody waits for."""
-        with self._news_lock():
-            while lease := self._next_unheard():
-                self._unread[lease] = None
-
-    def _news_lock(self) -> RLock:
-        """Keeps `next` from hearing of a lease before `submit` has listed it.
-
-        Each process has its own, since a fork may come while another thread holds it.
-        """
-        return self._locks.setdefault(os.getpid(), RLock())
-
-    def _acquire(self, spelled: Spelled, timeout: float) -> Lease:
-        lease = Lease(self)
+    def _acquire(self, settings: Settings, timeout: float) -> Lease:
+        lease = Lease(self._feed)
         if timeout == 0:
-            return self._enter(lease, spelled, c.pool_acquire, 0)
+            return self._enqueue(lease, settings, c.pool_acquire, 0)
         try:
-            if not self._enter(lease, spelled, c.pool_submit).wait(timeout):
+            if not self._enqueue(lease, settings, c.pool_submit).wait(timeout):
                 lease._time_out()
         except BaseException:
             lease._abandon()
             raise
         return lease
 
-    def _enter(
-        self, lease: Lease, spelled: Spelled, call: Callable[..., int], *extra: int
+    def _enqueue(
+        self, lease: Lease, settings: Settings, call: Callable[..., int], *extra: int
     ) -> Lease:
         """Puts a request in the ledger, through a call that does not wait."""
         request = c.request_new()
         try:
             try:
-                fill(request, spelled)
+                fill(request, settings)
                 call(self._handle, request, *extra, byref(lease._handle))
             finally:
                 c.request_free(request)

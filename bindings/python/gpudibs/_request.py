@@ -1,4 +1,4 @@
-"""Spells Python values as the text that the library parses."""
+"""Converts Python values to the text that the library parses."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ._errors import InvalidRequest
 from ._keys import Duration
 from ._records import KeyInfo
 
-Spelled = list[tuple[str, str]]
+Settings = list[tuple[str, str]]
 
 FOREVER = float("inf")
 
@@ -24,17 +24,17 @@ def _known_keys() -> dict[str, KeyInfo]:
     return {key.name: key for key in map(KeyInfo._read, c.each(c.key_count, c.key))}
 
 
-def spell(keys: Mapping[str, object]) -> Spelled:
+def to_settings(keys: Mapping[str, object]) -> Settings:
     """Each key and value to set. The library refuses an unknown key, and suggests another."""
-    spelled: Spelled = []
+    settings: Settings = []
     for keyword, value in keys.items():
         name = keyword.replace("_", "-")
         info = _known_keys().get(name)
         if info is None:
-            spelled.append((name, str(value)))
+            settings.append((name, str(value)))
         elif value is not None:
-            spelled += [(name, text) for text in _texts(keyword, info, value)]
-    return spelled
+            settings += [(name, text) for text in _texts(keyword, info, value)]
+    return settings
 
 
 def _texts(keyword: str, info: KeyInfo, value: object) -> list[str]:
@@ -77,7 +77,7 @@ def _group(name: object, keys: object) -> str:
         )
     settings = [
         f"{key}={text}"
-        for key, text in spell(keys)
+        for key, text in to_settings(keys)
         if key != "members" or keys[key] is not None
     ]
     # The library would read what follows either mark as another setting.
@@ -105,8 +105,8 @@ def as_text(keyword: str, value: object) -> str:
     raise TypeError(f"{keyword} cannot be a {type(value).__name__}: got {value!r}")
 
 
-def fill(request: int, spelled: Spelled) -> None:
-    for name, value in spelled:
+def fill(request: int, settings: Settings) -> None:
+    for name, value in settings:
         c.request_set(request, c.encode(name), c.encode(value))
 
 

@@ -155,9 +155,12 @@ def test_a_pool_takes_options_and_reports_on_itself(tmp_path):
     (tmp_path / "other" / "config.toml").write_text("odrer = 'fifo'\n")
     pool.acquire().release()
     assert "odrer" in pool.config_warnings()[0]
+    pool.check_config()
     (tmp_path / "other" / "config.toml").write_text("order = \n")
     with pytest.raises(gpudibs.BadConfig):
         pool.acquire()
+    with pytest.raises(gpudibs.BadConfig):
+        pool.check_config()
     assert "config.toml" in pool.status().warnings[0]
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import gpudibs
-from support import DEADLINE_S, states
+from support import DEADLINE_S, states, until
 
 # The two calls of the CUDA driver that matter here. 3 is CUDA_ERROR_NOT_INITIALIZED.
 STAND_IN_CUDA = """
@@ -39,6 +39,56 @@ def test_use_masks_the_process_until_it_exits(start):
         assert states() == ["held", "held"]
     program.finish()
     assert states() == []
+
+
+def history():
+    return [event.kind for event in gpudibs.Pool().history().events]
+
+
+def test_exit_after_use_is_a_release(start):
+    start("gpudibs.use()").finish()
+    assert history() == ["grant", "release"]
+
+
+def test_kill_after_use_is_a_crash_though_a_forked_child_exited_cleanly(start):
+    program = start("""
+        gpudibs.use()
+        if not os.fork():
+            sys.exit()
+        print(os.wait()[1])
+        sys.stdin.read()
+    """)
+    assert program.line() == "0"
+    program.kill()
+    assert history() == ["grant", "crash"]
+
+
+def test_a_forked_child_keeps_the_gpus_after_its_parents_exit(start):
+    program = start("""
+        gpudibs.use()
+        if not os.fork():
+            sys.stdin.read()
+    """)
+    assert program.process.wait(DEADLINE_S) == 0
+    assert states() == ["orphaned"]
+    program.finish()
+    until(lambda: states() == [])
+    assert history() == ["grant", "release"]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_exit_of_a_multiprocessing_worker_is_a_release(start, method):
+    start(f"""
+        import multiprocessing
+        if __name__ == "__main__":
+            multiprocessing.get_context({method!r}).Process(target=gpudibs.use).start()
+    """).finish()
+    assert history() == ["grant", "release"]
+
+
+def test_exit_after_use_does_not_shorten_hold_for(start):
+    start("gpudibs.use().hold_for('1h')").finish()
+    assert len(states()) == 1
 
 
 def test_a_different_request_is_refused_until_the_first_is_released(start):

@@ -32,14 +32,16 @@ void call_end(call *c) {
     while (c->copy_count > 0)
         free(c->copies[--c->copy_count]);
     free(c->written);
+    gpudibs_request_free(c->request);
+    gpudibs_options_free(c->options);
     gpudibs_error_free(c->err);
 }
 
 bool check(call *c, gpudibs_status status) {
     if (c->thrown || status == GPUDIBS_OK || status == GPUDIBS_PENDING)
         return !c->thrown;
-    const char *said = c->err ? gpudibs_error_message(c->err) : gpudibs_status_name(status);
-    jbyteArray message = text_result(c, said);
+    const char *words = c->err ? gpudibs_error_message(c->err) : gpudibs_status_name(status);
+    jbyteArray message = text_result(c, words);
     jmethodID fail =
         c->thrown ? NULL : (*c->env)->GetStaticMethodID(c->env, c->native, "fail", "(I[B)V");
     if (fail)

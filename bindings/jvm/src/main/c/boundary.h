@@ -24,6 +24,8 @@ typedef struct {
     /* What call_end frees. */
     void *copies[4];
     size_t copy_count;
+    gpudibs_request *request;
+    gpudibs_options *options;
     FILE *stream;
     char *written;
     size_t written_size;

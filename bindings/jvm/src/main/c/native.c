@@ -1,6 +1,5 @@
 /* The methods of org.gpudibs.Native. Each hands its arguments to the public C API. */
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "boundary.h"
@@ -9,46 +8,52 @@
 #define BEGIN __attribute__((cleanup(call_end))) call c = {.env = env, .native = native}
 /* Calls a function whose last argument is the error, unless something has been thrown. */
 #define TRY(function, ...) (!c.thrown && check(&c, function(__VA_ARGS__, &c.err)))
-#define FIELDS(write, record) (begin_result(&c) ? (write(c.stream, record), end_result(&c)) : NULL)
+#define FIELDS(write, record) \
+    (begin_result(&c) ? (write(c.stream, NULL, record), end_result(&c)) : NULL)
 #define POOL ((gpudibs_pool *)(intptr_t)pool)
 #define LEASE ((gpudibs_lease *)(intptr_t)lease)
 
-/* Settings.java writes each setting as a kind, a key and a value. A NUL stands after the last. */
-typedef struct {
-    bool is_number;
-    const char *key, *value;
-} setting;
+/* Calls a function whose output is a gpudibs_##type, and gives Java a copy of that. */
+#define COPY(type, free, function, ...) ({ \
+    gpudibs_##type *output = NULL; \
+    jbyteArray copy = TRY(function, __VA_ARGS__, &output) ? FIELDS(write_##type, output) : NULL; \
+    free(output); \
+    copy; \
+})
 
-static bool next_setting(const char **cursor, setting *out) {
+/* Calls a function whose output is text, and gives Java a copy of that. */
+#define COPY_TEXT(function, ...) ({ \
+    char *output = NULL; \
+    jbyteArray copy = TRY(function, __VA_ARGS__, &output) ? text_result(&c, output) : NULL; \
+    gpudibs_string_free(output); \
+    copy; \
+})
+
+/* Settings.java writes each setting as '=', a key and a value. A NUL stands after the last. */
+static bool next_setting(const char **cursor, const char **key, const char **value) {
     if (!*cursor || !**cursor)
         return false;
-    out->is_number = **cursor == '#';
-    out->key = *cursor + 1;
-    out->value = strchr(out->key, '\0') + 1;
-    *cursor = strchr(out->value, '\0') + 1;
+    *key = *cursor + 1;
+    *value = strchr(*key, '\0') + 1;
+    *cursor = strchr(*value, '\0') + 1;
     return true;
 }
 
+/* These two arguments last as long as the call. */
 static gpudibs_request *request_argument(call *c, jbyteArray settings) {
-    gpudibs_request *request = gpudibs_request_new();
-    const char *cursor = text_argument(c, settings);
-    setting s;
-    while (!c->thrown && next_setting(&cursor, &s)) {
-        if (s.is_number)
-            check(c, gpudibs_request_set_u64(request, s.key, strtoull(s.value, NULL, 10), &c->err));
-        else
-            check(c, gpudibs_request_set(request, s.key, s.value, &c->err));
-    }
-    return request;
+    c->request = gpudibs_request_new();
+    const char *cursor = text_argument(c, settings), *key, *value;
+    while (!c->thrown && next_setting(&cursor, &key, &value))
+        check(c, gpudibs_request_set(c->request, key, value, &c->err));
+    return c->request;
 }
 
 static gpudibs_options *options_argument(call *c, jbyteArray settings) {
-    gpudibs_options *options = gpudibs_options_new();
-    const char *cursor = text_argument(c, settings);
-    setting s;
-    while (!c->thrown && next_setting(&cursor, &s))
-        check(c, gpudibs_options_set(options, s.key, s.value, &c->err));
-    return options;
+    c->options = gpudibs_options_new();
+    const char *cursor = text_argument(c, settings), *key, *value;
+    while (!c->thrown && next_setting(&cursor, &key, &value))
+        check(c, gpudibs_options_set(c->options, key, value, &c->err));
+    return c->options;
 }
 
 NATIVE(jbyteArray, version) {
@@ -65,31 +70,21 @@ NATIVE(jlong, parseDuration, jbyteArray text) {
 
 NATIVE(jbyteArray, printable, jbyteArray text) {
     BEGIN;
-    const char *copy = text_argument(&c, text);
-    char *safe = NULL;
-    jbyteArray result = TRY(gpudibs_printable, copy, &safe) ? text_result(&c, safe) : NULL;
-    gpudibs_string_free(safe);
-    return result;
+    const char *unsafe = text_argument(&c, text);
+    return COPY_TEXT(gpudibs_printable, unsafe);
 }
 
 NATIVE(jbyteArray, diagnose, jbyteArray settings) {
     BEGIN;
     gpudibs_options *options = options_argument(&c, settings);
-    gpudibs_finding_list *list = NULL;
-    (void)TRY(gpudibs_diagnose, options, &list);
-    jbyteArray result = FIELDS(write_finding_list, list);
-    gpudibs_finding_list_free(list);
-    gpudibs_options_free(options);
-    return result;
+    return COPY(finding_list, gpudibs_finding_list_free, gpudibs_diagnose, options);
 }
 
 NATIVE(jlong, poolOpen, jbyteArray settings) {
     BEGIN;
     gpudibs_options *options = options_argument(&c, settings);
-    gpudibs_pool *pool = NULL;
-    (void)TRY(gpudibs_pool_open, options, &pool);
-    gpudibs_options_free(options);
-    return (intptr_t)pool;
+    gpudibs_pool *pool;
+    return TRY(gpudibs_pool_open, options, &pool) ? (intptr_t)pool : 0;
 }
 
 NATIVE(jbyteArray, poolFacts, jlong pool) {
@@ -100,19 +95,15 @@ NATIVE(jbyteArray, poolFacts, jlong pool) {
 NATIVE(jlong, poolAcquireNow, jlong pool, jbyteArray settings) {
     BEGIN;
     gpudibs_request *request = request_argument(&c, settings);
-    gpudibs_lease *lease = NULL;
-    (void)TRY(gpudibs_pool_acquire, POOL, request, 0, &lease);
-    gpudibs_request_free(request);
-    return (intptr_t)lease;
+    gpudibs_lease *lease;
+    return TRY(gpudibs_pool_acquire, POOL, request, 0, &lease) ? (intptr_t)lease : 0;
 }
 
 NATIVE(jlong, poolSubmit, jlong pool, jbyteArray settings) {
     BEGIN;
     gpudibs_request *request = request_argument(&c, settings);
-    gpudibs_lease *lease = NULL;
-    (void)TRY(gpudibs_pool_submit, POOL, request, &lease);
-    gpudibs_request_free(request);
-    return (intptr_t)lease;
+    gpudibs_lease *lease;
+    return TRY(gpudibs_pool_submit, POOL, request, &lease) ? (intptr_t)lease : 0;
 }
 
 NATIVE(jlong, poolAdopt, jlong pool, jbyteArray name_or_id) {
@@ -139,11 +130,8 @@ NATIVE(jlong, poolNext, jlong pool) {
 NATIVE(jbyteArray, poolRelease, jlong pool, jbyteArray lease_id, jboolean force) {
     BEGIN;
     const char *id = text_argument(&c, lease_id);
-    gpudibs_released_list *list = NULL;
-    (void)TRY(gpudibs_pool_release, POOL, id, force ? GPUDIBS_RELEASE_FORCE : 0, &list);
-    jbyteArray result = FIELDS(write_released_list, list);
-    gpudibs_released_list_free(list);
-    return result;
+    uint32_t flags = force ? GPUDIBS_RELEASE_FORCE : 0;
+    return COPY(released_list, gpudibs_released_list_free, gpudibs_pool_release, POOL, id, flags);
 }
 
 NATIVE(void, poolAttach, jlong pool, jbyteArray lease_id, jintArray pids) {
@@ -154,7 +142,7 @@ NATIVE(void, poolAttach, jlong pool, jbyteArray lease_id, jintArray pids) {
     (void)TRY(gpudibs_pool_attach, POOL, id, copy, count);
 }
 
-#define POOL_STEERING(name, function) \
+#define CHANGE_LEASES(name, function) \
     NATIVE(jint, name, jlong pool, jbyteArray lease) { \
         BEGIN; \
         const char *text = text_argument(&c, lease); \
@@ -162,9 +150,9 @@ NATIVE(void, poolAttach, jlong pool, jbyteArray lease_id, jintArray pids) {
         return TRY(function, POOL, text, &count) ? (jint)count : 0; \
     }
 
-POOL_STEERING(poolEvict, gpudibs_pool_evict)
-POOL_STEERING(poolSuspend, gpudibs_pool_suspend)
-POOL_STEERING(poolResume, gpudibs_pool_resume)
+CHANGE_LEASES(poolEvict, gpudibs_pool_evict)
+CHANGE_LEASES(poolSuspend, gpudibs_pool_suspend)
+CHANGE_LEASES(poolResume, gpudibs_pool_resume)
 
 NATIVE(void, poolDrain, jlong pool, jbyteArray devices, jbyteArray reason) {
     BEGIN;
@@ -181,45 +169,32 @@ NATIVE(void, poolUndrain, jlong pool, jbyteArray devices) {
 
 NATIVE(jbyteArray, poolHistory, jlong pool, jlong span_ms) {
     BEGIN;
-    gpudibs_history *history = NULL;
-    (void)TRY(gpudibs_pool_history, POOL, span_ms, &history);
-    jbyteArray result = FIELDS(write_history, history);
-    gpudibs_history_free(history);
-    return result;
+    return COPY(history, gpudibs_history_free, gpudibs_pool_history, POOL, span_ms);
 }
 
 NATIVE(jbyteArray, poolMetrics, jlong pool) {
     BEGIN;
-    char *text = NULL;
-    jbyteArray result = TRY(gpudibs_pool_metrics, POOL, &text) ? text_result(&c, text) : NULL;
-    gpudibs_string_free(text);
-    return result;
+    return COPY_TEXT(gpudibs_pool_metrics, POOL);
 }
 
 NATIVE(jbyteArray, poolSnapshot, jlong pool) {
     BEGIN;
-    gpudibs_snapshot *snapshot = NULL;
-    (void)TRY(gpudibs_pool_snapshot, POOL, &snapshot);
-    jbyteArray result = FIELDS(write_snapshot, snapshot);
-    gpudibs_snapshot_free(snapshot);
-    return result;
+    return COPY(snapshot, gpudibs_snapshot_free, gpudibs_pool_snapshot, POOL);
 }
 
 NATIVE(jbyteArray, poolMachineJson, jlong pool) {
     BEGIN;
-    char *json = NULL;
-    jbyteArray result = TRY(gpudibs_pool_machine_json, POOL, &json) ? text_result(&c, json) : NULL;
-    gpudibs_string_free(json);
-    return result;
+    return COPY_TEXT(gpudibs_pool_machine_json, POOL);
 }
 
 NATIVE(jbyteArray, poolConfigWarnings, jlong pool) {
     BEGIN;
-    gpudibs_string_list *list = NULL;
-    (void)TRY(gpudibs_pool_config_warnings, POOL, &list);
-    jbyteArray result = FIELDS(write_string_list, list);
-    gpudibs_string_list_free(list);
-    return result;
+    return COPY(string_list, gpudibs_string_list_free, gpudibs_pool_config_warnings, POOL);
+}
+
+NATIVE(void, poolCheckConfig, jlong pool) {
+    BEGIN;
+    (void)TRY(gpudibs_pool_check_config, POOL);
 }
 
 NATIVE(void, poolFree, jlong pool) {
@@ -248,18 +223,9 @@ NATIVE(jbyteArray, leaseGrant, jlong lease) {
     return FIELDS(write_grant, LEASE);
 }
 
-NATIVE(jdouble, leaseGpuMemFraction, jlong lease) {
-    BEGIN;
-    return gpudibs_lease_gpu_mem_fraction(LEASE);
-}
-
 NATIVE(jbyteArray, leaseInfo, jlong lease) {
     BEGIN;
-    gpudibs_lease_status *info = NULL;
-    (void)TRY(gpudibs_lease_info, LEASE, &info);
-    jbyteArray result = FIELDS(write_lease_status, info);
-    gpudibs_lease_info_free(info);
-    return result;
+    return COPY(lease_status, gpudibs_lease_info_free, gpudibs_lease_info, LEASE);
 }
 
 NATIVE(jint, leaseKeepFd, jlong lease) {

@@ -3,7 +3,6 @@ package org.gpudibs;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.nio.ByteBuffer;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -12,14 +11,13 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
 import java.util.function.Function;
 
 /**
- * A C record as records.c writes it, by the header's field names.
+ * A C record as records.h writes it, by the header's field names.
  *
  * <p>A field is {@code =name NUL value NUL}, or a name and more fields between braces. A list
  * repeats its name, and absent text is left out.
@@ -57,68 +55,77 @@ final class Fields {
     return new String(in.array(), start, end - start, UTF_8);
   }
 
-  String text(String name) {
-    return (String) Objects.requireNonNull(values.get(name), name);
+  // bindings/generator calls these by name: get, optional or list, and then the type.
+
+  String getText(String name) {
+    return optionalText(name).orElseThrow();
+  }
+
+  long getLong(String name) {
+    return Long.parseLong(getText(name));
+  }
+
+  int getInt(String name) {
+    return Math.toIntExact(getLong(name));
+  }
+
+  double getDouble(String name) {
+    return Double.longBitsToDouble(getLong(name));
+  }
+
+  boolean getBoolean(String name) {
+    return getLong(name) != 0;
+  }
+
+  Instant getInstant(String name) {
+    return Instant.ofEpochSecond(getLong(name));
+  }
+
+  Duration getDuration(String name) {
+    return Duration.ofMillis(getLong(name));
+  }
+
+  <E extends Enum<E>> E getConstant(String name, Class<E> type) {
+    return Enum.valueOf(type, getText(name).toUpperCase(Locale.ROOT).replaceAll("[- ]", "_"));
+  }
+
+  <T> T getRecord(String name, Function<Fields, T> type) {
+    return optionalRecord(name, type).orElseThrow();
   }
 
   Optional<String> optionalText(String name) {
     return Optional.ofNullable((String) values.get(name));
   }
 
-  long number(String name) {
-    return Long.parseLong(text(name));
-  }
-
-  int integer(String name) {
-    return Math.toIntExact(number(name));
-  }
-
   OptionalLong optionalLong(String name) {
-    return number(name) == -1 ? OptionalLong.empty() : OptionalLong.of(number(name));
+    return getLong(name) == -1 ? OptionalLong.empty() : OptionalLong.of(getLong(name));
   }
 
   OptionalInt optionalInt(String name) {
-    return number(name) == -1 ? OptionalInt.empty() : OptionalInt.of(integer(name));
-  }
-
-  /** It travels as its bits, since C would write a decimal in the locale's form. */
-  double real(String name) {
-    return Double.longBitsToDouble(number(name));
+    return getLong(name) == -1 ? OptionalInt.empty() : OptionalInt.of(getInt(name));
   }
 
   Optional<Duration> optionalDuration(String name) {
-    return number(name) == -1 ? Optional.empty() : Optional.of(Duration.ofMillis(number(name)));
+    return getLong(name) == -1 ? Optional.empty() : Optional.of(getDuration(name));
   }
 
-  boolean flag(String name) {
-    return number(name) != 0;
+  <E extends Enum<E>> Optional<E> optionalConstant(String name, Class<E> type) {
+    return optionalText(name).map(word -> getConstant(name, type));
   }
 
-  Instant instant(String name) {
-    return Instant.ofEpochSecond(number(name));
+  <T> Optional<T> optionalRecord(String name, Function<Fields, T> type) {
+    return listRecord(name, type).stream().findFirst();
   }
 
-  Path path(String name) {
-    return Path.of(text(name));
-  }
-
-  <E extends Enum<E>> E constant(String name, Class<E> type) {
-    return Enum.valueOf(type, text(name).toUpperCase(Locale.ROOT).replaceAll("[- ]", "_"));
-  }
-
-  List<Integer> integers(String name) {
-    return list(name, value -> Integer.valueOf((String) value));
-  }
-
-  <T> Optional<T> record(String name, Function<Fields, T> type) {
-    return records(name, type).stream().findFirst();
-  }
-
-  List<String> texts(String name) {
+  List<String> listText(String name) {
     return list(name, String.class::cast);
   }
 
-  <T> List<T> records(String name, Function<Fields, T> type) {
+  List<Integer> listInt(String name) {
+    return list(name, value -> Integer.valueOf((String) value));
+  }
+
+  <T> List<T> listRecord(String name, Function<Fields, T> type) {
     return list(name, value -> type.apply(new Fields((Map<?, ?>) value)));
   }
 

@@ -21,7 +21,7 @@ public final class GpuDibs {
   /** Runs the checks of {@code gpudibs doctor}. It works even where the pool cannot be opened. */
   public static List<Finding> diagnose(PoolOptions options) {
     NativeLibrary.load();
-    return Fields.of(Native.diagnose(options.settings.bytes)).records("items", Finding::new);
+    return Fields.of(Native.diagnose(options.settings.bytes)).listRecord("items", Finding::new);
   }
 
   /** Reads a duration as the command line does: {@code 90}, {@code 500ms} or {@code 1h30m}. */

@@ -31,7 +31,7 @@ public final class Lease implements AutoCloseable {
     handle = new Handle(toString(), address, Native::leaseFree);
   }
 
-  /** Lets its pool report its news. */
+  /** Lists this lease in its pool, so that {@link Pool#next} can return it. */
   Lease register() {
     registry.put(address, this);
     return this;
@@ -44,7 +44,7 @@ public final class Lease implements AutoCloseable {
 
   /** The granted devices, in the order of the exported mask. */
   public List<Device> devices() {
-    return grant().records("devices", Device::new);
+    return grant().listRecord("devices", Device::new);
   }
 
   /** The devices' indices, as nvidia-smi prints them. */
@@ -69,8 +69,8 @@ public final class Lease implements AutoCloseable {
   /** The variables to set for a program that runs under this lease. */
   public Map<String, String> env() {
     Map<String, String> env = new LinkedHashMap<>();
-    for (Fields variable : grant().records("env", fields -> fields)) {
-      env.put(variable.text("name"), variable.text("value"));
+    for (Fields variable : grant().listRecord("env", fields -> fields)) {
+      env.put(variable.getText("name"), variable.getText("value"));
     }
     return Collections.unmodifiableMap(env);
   }
@@ -80,17 +80,17 @@ public final class Lease implements AutoCloseable {
    * before the grant.
    */
   public Optional<Sizes> sizes() {
-    return grant().record("sizes", Sizes::new);
+    return grant().optionalRecord("sizes", Sizes::new);
   }
 
   /** The payload's share as a fraction of each device's memory. It is 0 without a share. */
   public double gpuMemFraction() {
-    return handle.get(Native::leaseGpuMemFraction);
+    return grant().getDouble("gpu_mem_fraction");
   }
 
   /** The attempt that was last granted, counted from 1. It is 0 before the grant. */
   public int attempt() {
-    return grant().integer("attempt");
+    return grant().getInt("attempt");
   }
 
   /** The id of the outer lease whose GPUs this one was granted. */

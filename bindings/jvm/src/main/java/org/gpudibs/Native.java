@@ -59,6 +59,8 @@ final class Native {
 
   static native byte[] poolConfigWarnings(long pool);
 
+  static native void poolCheckConfig(long pool);
+
   static native void poolFree(long pool);
 
   static native byte[] leaseId(long lease);
@@ -68,8 +70,6 @@ final class Native {
   static native void leaseCancel(long lease);
 
   static native byte[] leaseGrant(long lease);
-
-  static native double leaseGpuMemFraction(long lease);
 
   static native byte[] leaseInfo(long lease);
 

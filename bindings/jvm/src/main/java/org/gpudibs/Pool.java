@@ -211,7 +211,7 @@ public final class Pool implements AutoCloseable {
 
   /** The state directory. */
   public Path dir() {
-    return Fields.of(handle.get(Native::poolFacts)).path("dir");
+    return Path.of(Fields.of(handle.get(Native::poolFacts)).getText("dir"));
   }
 
   /** The simulated machine. Empty if the GPUs are real. */
@@ -226,7 +226,16 @@ public final class Pool implements AutoCloseable {
 
   /** A warning for each unknown key in {@code config.toml}, as this pool last read it. */
   public List<String> configWarnings() {
-    return Fields.of(handle.get(Native::poolConfigWarnings)).texts("items");
+    return Fields.of(handle.get(Native::poolConfigWarnings)).listText("items");
+  }
+
+  /**
+   * Reads {@code config.toml} now.
+   *
+   * @throws GpuDibsException.BadConfig if it is wrong, as a request would
+   */
+  public void checkConfig() {
+    handle.run(Native::poolCheckConfig);
   }
 
   /** Ends other threads' waits on this pool. Its leases stay as they are, and stay usable. */
@@ -237,7 +246,7 @@ public final class Pool implements AutoCloseable {
 
   private List<Released> release(String leaseId, boolean force) {
     byte[] list = handle.get(pool -> Native.poolRelease(pool, Native.encode(leaseId), force));
-    return Fields.of(list).records("items", Released::new);
+    return Fields.of(list).listRecord("items", Released::new);
   }
 
   private Lease acquireNow(Request request) {

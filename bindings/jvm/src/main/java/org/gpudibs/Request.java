@@ -216,7 +216,7 @@ public final class Request {
   }
 
   private Request set(String key, long value) {
-    return new Request(settings.number(key, value));
+    return set(key, Long.toString(value));
   }
 
   private Request set(String key, boolean value) {

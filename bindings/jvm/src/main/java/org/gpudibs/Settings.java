@@ -9,7 +9,7 @@ import java.util.List;
 final class Settings {
   static final Settings NONE = new Settings(new byte[0]);
 
-  /** For each setting: '=' for text or '#' for a number, the key, NUL, the value, NUL. */
+  /** For each setting: '=', the key, NUL, the value, NUL. */
   final byte[] bytes;
 
   private Settings(byte[] bytes) {
@@ -17,24 +17,15 @@ final class Settings {
   }
 
   Settings text(String key, String value) {
-    return with('=', key, value);
-  }
-
-  /** A negative number goes as text, so that the library judges it. */
-  Settings number(String key, long value) {
-    return with(value < 0 ? '=' : '#', key, Long.toString(value));
+    byte[] name = Native.encode(key);
+    byte[] text = Native.encode(value);
+    ByteBuffer out = ByteBuffer.allocate(bytes.length + name.length + text.length + 3);
+    out.put(bytes).put((byte) '=').put(name).put((byte) 0).put(text);
+    return new Settings(out.array());
   }
 
   Settings duration(String key, Duration value) {
     return text(key, Native.millis(value) + "ms");
-  }
-
-  private Settings with(char kind, String key, String value) {
-    byte[] name = Native.encode(key);
-    byte[] text = Native.encode(value);
-    ByteBuffer out = ByteBuffer.allocate(bytes.length + name.length + text.length + 3);
-    out.put(bytes).put((byte) kind).put(name).put((byte) 0).put(text);
-    return new Settings(out.array());
   }
 
   /** Each setting as {@code key=value}. */

@@ -12,22 +12,22 @@ public final class Status extends Value {
 
   /** The pool's devices. */
   public List<DeviceStatus> devices() {
-    return fields.records("devices", DeviceStatus::new);
+    return fields.listRecord("devices", DeviceStatus::new);
   }
 
   /** Holders, then waiters in the order of serving. */
   public List<LeaseStatus> leases() {
-    return fields.records("leases", LeaseStatus::new);
+    return fields.listRecord("leases", LeaseStatus::new);
   }
 
   /** What went wrong in looking, such as why NVML could not be read. */
   public List<String> warnings() {
-    return fields.texts("warnings");
+    return fields.listText("warnings");
   }
 
   /** The state directory. */
   public Path dir() {
-    return fields.path("dir");
+    return Path.of(fields.getText("dir"));
   }
 
   /** The simulated machine. Empty if the GPUs are real. */
@@ -37,11 +37,11 @@ public final class Status extends Value {
 
   /** All of it, as {@code gpudibs status --json} prints it. */
   public String json() {
-    return fields.text("json");
+    return fields.getText("json");
   }
 
   /** The named resources that {@code config.toml} lists. */
   public List<ResourceStatus> resources() {
-    return fields.records("resources", ResourceStatus::new);
+    return fields.listRecord("resources", ResourceStatus::new);
   }
 }

@@ -226,6 +226,15 @@ class PoolTest extends PoolFixture {
   }
 
   @Test
+  void checkConfigThrowsForABadConfigAlone() throws Exception {
+    hold(ONE);
+    Files.writeString(stateDir().resolve("config.toml"), "colour = 1");
+    pool.checkConfig();
+    Files.writeString(stateDir().resolve("config.toml"), "[resources");
+    assertThrows(GpuDibsException.BadConfig.class, pool::checkConfig);
+  }
+
+  @Test
   void textHelpersAreTheLibrarys() {
     assertEquals(Duration.ofMinutes(90), GpuDibs.parseDuration("1h30m"));
     assertThrows(GpuDibsException.InvalidRequest.class, () -> GpuDibs.parseDuration("soon"));

@@ -13,7 +13,6 @@ import org.gpudibs.GpuDibsException;
 import org.gpudibs.Lease;
 import org.gpudibs.Pool;
 import org.gpudibs.Request;
-import org.gpudibs.Status;
 
 /**
  * The leases of one JVM. None is released when the JVM shuts down: its executors outlive the
@@ -26,27 +25,30 @@ final class Bookings {
   private final List<Booking> bookings = new ArrayList<>();
 
   /** Spark asks for one component's resources in a row, on one thread, once each. */
-  private final ThreadLocal<Round> rounds = new ThreadLocal<>();
+  private final ThreadLocal<Discovery> discoveries = new ThreadLocal<>();
 
   Bookings(Launch launch) {
     this.launch = launch;
   }
 
-  /** Empty for what is left to Spark. A component's first call books all of its resources. */
+  /**
+   * Empty if gpudibs does not manage the resource. A component's first call books all of its
+   * resources.
+   */
   Optional<List<String>> addresses(String component, String resource, Map<String, String> conf)
       throws InterruptedException {
     if (!component.equals(Needs.WORKER) && !component.equals(Needs.DRIVER)) {
       return Optional.empty();
     }
-    Round round = rounds.get();
-    if (round == null || !round.continues(component, resource, conf)) {
-      rounds.remove();
+    Discovery discovery = discoveries.get();
+    if (discovery == null || !discovery.continues(component, resource, conf)) {
+      discoveries.remove();
       Needs needs = new Needs(component, conf);
-      round = new Round(needs, book(needs));
-      rounds.set(round);
+      discovery = new Discovery(needs, book(needs));
+      discoveries.set(discovery);
     }
-    round.unasked.remove(resource);
-    return Optional.ofNullable(round.addresses.get(resource));
+    discovery.unasked.remove(resource);
+    return Optional.ofNullable(discovery.addresses.get(resource));
   }
 
   private synchronized Map<String, List<String>> book(Needs needs) throws InterruptedException {
@@ -78,20 +80,15 @@ final class Bookings {
   private static Set<String> managed(Pool pool, Needs needs) {
     Set<String> managed = new TreeSet<>(Set.of(Needs.GPU));
     if (!managed.containsAll(needs.amounts.keySet())) {
-      Status status = pool.status();
-      status.resources().forEach(resource -> managed.add(resource.name()));
-      for (String warning : status.warnings()) {
-        // A bad config lists nothing, and Spark's own discovery must not take over unnoticed.
-        if (warning.contains("config.toml") && !pool.configWarnings().contains(warning)) {
-          throw new IllegalStateException("gpudibs cannot tell what it manages: " + warning);
-        }
-      }
+      // A bad config lists nothing, and Spark's own discovery must not take over unnoticed.
+      pool.checkConfig();
+      pool.status().resources().forEach(resource -> managed.add(resource.name()));
     }
     managed.retainAll(needs.amounts.keySet());
     return managed;
   }
 
-  /** What an earlier SparkContext left, if that will do. If not, it is given back first. */
+  /** The booking of an earlier SparkContext, if it is large enough. A smaller one is released. */
   private Booking reusable(Needs needs, Set<String> managed) {
     for (Booking left : List.copyOf(bookings)) {
       if (left.isLeftBy(needs.component)) {
@@ -105,7 +102,7 @@ final class Bookings {
     return null;
   }
 
-  /** A name is numbered if this JVM has it already, or if it is a default that a neighbour has. */
+  /** Adds a number to the name if this JVM already uses it, or another process uses the default. */
   private Booking obtain(Pool pool, Needs needs, Set<String> managed, Duration timeout)
       throws InterruptedException {
     boolean isWorker = needs.component.equals(Needs.WORKER);
@@ -165,12 +162,12 @@ final class Bookings {
   }
 
   /** The calls that Spark makes for one Worker or SparkContext. */
-  private static final class Round {
+  private static final class Discovery {
     final Needs needs;
     final Map<String, List<String>> addresses;
     final Set<String> unasked;
 
-    Round(Needs needs, Map<String, List<String>> addresses) {
+    Discovery(Needs needs, Map<String, List<String>> addresses) {
       this.needs = needs;
       this.addresses = addresses;
       unasked = new TreeSet<>(needs.amounts.keySet());

@@ -11,9 +11,9 @@ use crate::{Lease, LeaseId, Result};
 /// The live lease handles of one pool. Each process has a table of its own, because a child may
 /// be forked while another thread has the parent's locked.
 #[derive(Clone)]
-pub(super) struct Handles {
+pub(super) struct Registry {
     tables: Arc<PerProcess<Table>>,
-    /// In the copy that a lease handle has, that handle's address.
+    /// The address of the lease handle that holds this clone, or 0 in the pool's own.
     own_address: usize,
 }
 
@@ -24,7 +24,7 @@ struct Table {
     submitting: RwLock<()>,
 }
 
-impl Handles {
+impl Registry {
     pub(super) fn new() -> Self {
         Self {
             tables: Arc::new(PerProcess::new()),
@@ -53,7 +53,8 @@ impl Handles {
         handle
     }
 
-    /// Adds a lease whose first news another thread may hear before `submit` has returned.
+    /// Submits and adds a lease. Another thread may get its first event before `submit` returns,
+    /// so `find` waits for this call.
     pub(super) fn add_submitted(
         &self,
         submit: impl FnOnce() -> Result<Lease>,
@@ -62,7 +63,7 @@ impl Handles {
         Ok(self.add(submit()?))
     }
 
-    /// A newer handle, which has adopted the lease since this one detached, stays listed.
+    /// Unlists this handle, but not a newer one that has adopted the same lease.
     pub(super) fn remove(&self, id: LeaseId) {
         let mut addresses = self.addresses();
         if addresses.get(&id) == Some(&self.own_address) {

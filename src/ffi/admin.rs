@@ -1,0 +1,186 @@
+//! Managing any lease or device: release, attach, evict, suspend and drain.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+use super::boundary::{Outcome, call, free, required, unsigned_list, utf8};
+use super::error::{gpudibs_error, gpudibs_status};
+use super::memory::{Arena, Owned};
+use super::pool::gpudibs_pool;
+use crate::{LeaseId, Pool, Released, Result};
+
+/// A flag for gpudibs_pool_release: end the lease although processes still keep it.
+pub const GPUDIBS_RELEASE_FORCE: u32 = 1;
+
+/// One lease that was released.
+#[repr(C)]
+pub struct gpudibs_released {
+    /// The lease's id.
+    pub id: *const c_char,
+    /// False if attached processes or inner leases still keep it. It then ends with them.
+    pub ended: bool,
+}
+
+/// What gpudibs_pool_release did.
+#[repr(C)]
+pub struct gpudibs_released_list {
+    /// The leases.
+    pub items: *const *const gpudibs_released,
+    /// How many there are.
+    pub count: usize,
+}
+
+fn record(released: &Released, arena: &mut Arena) -> gpudibs_released {
+    gpudibs_released {
+        id: arena.text(released.id),
+        ended: released.ended,
+    }
+}
+
+/// Frees a list from gpudibs_pool_release.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpudibs_released_list_free(list: *mut gpudibs_released_list) {
+    // SAFETY: the header asks for a list that this library gave, once.
+    free(unsafe { Owned::from_raw(list) });
+}
+
+/// Releases a lease by its id, whichever process owns it. Only its user or root may. `flags` is 0
+/// or GPUDIBS_RELEASE_FORCE. Releasing what is gone succeeds, with an empty list.
+///
+/// `out` may be NULL. Otherwise free the list with gpudibs_released_list_free.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpudibs_pool_release(
+    pool: Option<&gpudibs_pool>,
+    lease_id: *const c_char,
+    flags: u32,
+    out: Option<&mut MaybeUninit<*mut gpudibs_released_list>>,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call(err, || {
+        // SAFETY: the header asks for text that ends in NUL.
+        let lease = unsafe { utf8(lease_id, "lease_id") }?;
+        if flags & !GPUDIBS_RELEASE_FORCE != 0 {
+            let fault = format!("is {flags:#x}; give 0 or GPUDIBS_RELEASE_FORCE");
+            return Err(gpudibs_error::argument("flags", &fault));
+        }
+        let force = flags & GPUDIBS_RELEASE_FORCE != 0;
+        let leases = required(pool, "pool")?.pool.release(lease, force)?;
+        if let Some(out) = out {
+            out.write(Owned::leak(|arena| gpudibs_released_list {
+                items: arena.records(&leases, record),
+                count: leases.len(),
+            }));
+        }
+        Ok(())
+    })
+}
+
+/// Does what gpudibs_lease_attach does, by id, for a process that does not own the lease.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpudibs_pool_attach(
+    pool: Option<&gpudibs_pool>,
+    lease_id: *const c_char,
+    pids: *const i32,
+    count: usize,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call(err, || {
+        // SAFETY: the header asks for text that ends in NUL, and for `count` pids.
+        let (id, pids) = unsafe {
+            (
+                utf8(lease_id, "lease_id")?,
+                unsigned_list(pids, count, "pids")?,
+            )
+        };
+        let pool = required(pool, "pool")?;
+        Ok(pool.pool.attach(id.parse::<LeaseId>()?, &pids)?)
+    })
+}
+
+fn change(
+    pool: Option<&gpudibs_pool>,
+    lease: &str,
+    count: Option<&mut MaybeUninit<usize>>,
+    operation: fn(&Pool, &str) -> Result<Vec<LeaseId>>,
+) -> Outcome<()> {
+    let found = operation(&required(pool, "pool")?.pool, lease)?;
+    count.map(|count| count.write(found.len()));
+    Ok(())
+}
+
+/// Asks the leases with this id, name or app to stop, each with the rest of its gang. They stay
+/// charged until their processes are gone. `count`, which may be NULL, gets how many were found.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpudibs_pool_evict(
+    pool: Option<&gpudibs_pool>,
+    lease: *const c_char,
+    count: Option<&mut MaybeUninit<usize>>,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call(err, || {
+        // SAFETY: the header asks for text that ends in NUL.
+        change(pool, unsafe { utf8(lease, "lease") }?, count, Pool::evict)
+    })
+}
+
+/// Parks leases, found and counted as by gpudibs_pool_evict, until they are resumed. A holder is
+/// first asked to stop, and needs the key "requeue".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpudibs_pool_suspend(
+    pool: Option<&gpudibs_pool>,
+    lease: *const c_char,
+    count: Option<&mut MaybeUninit<usize>>,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call(err, || {
+        // SAFETY: the header asks for text that ends in NUL.
+        change(pool, unsafe { utf8(lease, "lease") }?, count, Pool::suspend)
+    })
+}
+
+/// Puts suspended leases, found and counted as by gpudibs_pool_evict, back in their old places.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpudibs_pool_resume(
+    pool: Option<&gpudibs_pool>,
+    lease: *const c_char,
+    count: Option<&mut MaybeUninit<usize>>,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call(err, || {
+        // SAFETY: the header asks for text that ends in NUL.
+        change(pool, unsafe { utf8(lease, "lease") }?, count, Pool::resume)
+    })
+}
+
+/// Grants nothing new on these devices, such as "0,2-3" or UUIDs, until they are undrained. Holders
+/// stay, and waiters are told `reason`, which may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpudibs_pool_drain(
+    pool: Option<&gpudibs_pool>,
+    devices: *const c_char,
+    reason: *const c_char,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call(err, || {
+        // SAFETY: the header asks for text that ends in NUL.
+        let devices = unsafe { utf8(devices, "devices") }?;
+        // SAFETY: as for `devices`.
+        let reason = (!reason.is_null()).then(|| unsafe { utf8(reason, "reason") });
+        let pool = required(pool, "pool")?;
+        Ok(pool.pool.drain(devices, reason.transpose()?)?)
+    })
+}
+
+/// Puts devices back in use. Those that are not drained stay as they are.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpudibs_pool_undrain(
+    pool: Option<&gpudibs_pool>,
+    devices: *const c_char,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call(err, || {
+        // SAFETY: the header asks for text that ends in NUL.
+        let devices = unsafe { utf8(devices, "devices") }?;
+        Ok(required(pool, "pool")?.pool.undrain(devices)?)
+    })
+}
