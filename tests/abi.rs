@@ -260,11 +260,7 @@ fn key_macros_are_the_key_table() {
         let suffix = key.name.to_uppercase().replace('-', "_");
         format!("GPUDIBS_KEY_{suffix} {:?}", key.name)
     });
-    assert_eq!(
-        defined,
-        wanted.collect(),
-        "run `make header`"
-    );
+    assert_eq!(defined, wanted.collect(), "run `make header`");
 }
 
 #[test]

@@ -3,9 +3,11 @@
 
 mod cpp;
 mod header;
-mod jvm;
+mod java;
+mod jni;
 mod model;
 mod python;
+mod rust;
 
 use std::fs;
 use std::path::Path;
@@ -16,17 +18,18 @@ pub fn generate(out_dir: &Path) {
     let keys = model::keys();
     let header = header::generate(&keys);
     let api = model::Api::parse(&header);
-    let mut files = jvm::files(&api);
+    let mut files = java::files(&api);
     files.extend([
         ("gpudibs.h".into(), header),
+        ("convert.rs".into(), rust::conversions(&api)),
         ("setters.hpp".into(), cpp::setters(&keys)),
         ("records.hpp".into(), cpp::records(&api)),
         ("keys.py".into(), python::keys(&keys)),
         ("records.py".into(), python::records(&api)),
     ]);
-    // A class of an earlier build would otherwise stay in the jar.
+    // Otherwise a class from an earlier build would stay in the jar.
     let _ = fs::remove_dir_all(out_dir.join("jvm"));
-    fs::create_dir(out_dir.join("jvm")).expect("OUT_DIR is writable");
+    fs::create_dir_all(out_dir.join("jvm/org/gpudibs")).expect("OUT_DIR is writable");
     for (name, text) in files {
         fs::write(out_dir.join(name), text).expect("OUT_DIR is writable");
     }
@@ -41,4 +44,8 @@ fn pascal_case(name: &str) -> String {
     concat(name.split('_'), |word| {
         word[..1].to_uppercase() + &word[1..].to_lowercase()
     })
+}
+
+fn camel_case(name: &str) -> String {
+    name[..1].to_owned() + &pascal_case(name)[1..]
 }

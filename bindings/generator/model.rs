@@ -36,6 +36,14 @@ pub struct Api {
     pub statuses: Vec<Constant>,
     pub enums: Vec<Enum>,
     pub records: Vec<Record>,
+    pub functions: Vec<Function>,
+}
+
+/// A function whose last parameter is `err`.
+pub struct Function {
+    pub name: String,
+    /// The C type and the name of each other parameter.
+    pub parameters: Vec<(String, String)>,
 }
 
 pub struct Constant {
@@ -88,6 +96,8 @@ impl Api {
                 None => _ = api.add(line, comment.join(" ")),
             }
         }
+        let functions = header.split("\ngpudibs_status gpudibs_");
+        api.functions = functions.skip(1).filter_map(Function::parse).collect();
         api
     }
 
@@ -122,6 +132,20 @@ impl Api {
             self.records.last_mut()?.add(member, doc)?;
         }
         Some(())
+    }
+}
+
+impl Function {
+    fn parse(text: &str) -> Option<Self> {
+        let (name, parameters) = text.split_once(");")?.0.split_once('(')?;
+        let others = parameters.strip_suffix("**err")?.rsplit_once(',')?.0;
+        let parameter = |text: &str| {
+            let (c_type, name) = text.split_at(text.rfind([' ', '*'])? + 1);
+            Some((c_type.trim().into(), name.into()))
+        };
+        let parameters = others.split(',').filter_map(parameter).collect();
+        let name = name.into();
+        Some(Self { name, parameters })
     }
 }
 

@@ -58,7 +58,7 @@ test-jvm:
 	$(MVN) -Dgpudibs.profile=debug -Dgpudibs.cli=$(JVM_TARGET)/debug/gpudibs \
 		$(addprefix -Dtest=,$(JVM_TESTS)) verify
 
-# javac's own header for Native lets the C compiler check the shim's signatures.
+# javac's own headers let the C compiler check the shim's signatures.
 lint-jvm:
 	rm -rf build/jvm/lint
 	$(call copy-generated,lint,check --lib)
@@ -67,7 +67,8 @@ lint-jvm:
 		-h build/jvm/lint -sourcepath bindings/jvm/src/main/java:build/jvm/lint/generated \
 		examples/*.java benches/*.java
 	$(CC) $(JNI_CFLAGS) -Werror -fsyntax-only -D_GNU_SOURCE= -DGATE_PROGRAM='""' \
-		-Ibuild/jvm/lint/generated -include build/jvm/lint/org_gpudibs_Native.h $(JNI_SOURCES)
+		-Ibuild/jvm/lint/generated -include build/jvm/lint/org_gpudibs_Native.h \
+		-include build/jvm/lint/org_gpudibs_Operations.h $(JNI_SOURCES)
 	$(CC) $(JNI_CFLAGS) -Werror -fsyntax-only $(JNI_GATE)
 
 format-jvm:

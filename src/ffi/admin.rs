@@ -4,10 +4,11 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
 use super::boundary::{Outcome, call, free, required, unsigned_list, utf8};
+use super::convert;
 use super::error::{gpudibs_error, gpudibs_status};
-use super::memory::{Arena, Owned};
+use super::memory::Owned;
 use super::pool::gpudibs_pool;
-use crate::{LeaseId, Pool, Released, Result};
+use crate::{LeaseId, Pool, Result};
 
 /// A flag for gpudibs_pool_release: end the lease although processes still keep it.
 pub const GPUDIBS_RELEASE_FORCE: u32 = 1;
@@ -28,13 +29,6 @@ pub struct gpudibs_released_list {
     pub items: *const *const gpudibs_released,
     /// How many there are.
     pub count: usize,
-}
-
-fn record(released: &Released, arena: &mut Arena) -> gpudibs_released {
-    gpudibs_released {
-        id: arena.text(released.id),
-        ended: released.ended,
-    }
 }
 
 /// Frees a list from gpudibs_pool_release.
@@ -67,7 +61,7 @@ pub unsafe extern "C" fn gpudibs_pool_release(
         let leases = required(pool, "pool")?.pool.release(lease, force)?;
         if let Some(out) = out {
             out.write(Owned::leak(|arena| gpudibs_released_list {
-                items: arena.records(&leases, record),
+                items: arena.records(&leases, convert::released),
                 count: leases.len(),
             }));
         }

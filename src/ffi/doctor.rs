@@ -4,10 +4,11 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
 use super::boundary::{call_with_output, free};
+use super::convert;
 use super::error::{gpudibs_error, gpudibs_status};
-use super::memory::{Arena, Owned};
+use super::memory::Owned;
 use super::options::gpudibs_options;
-use crate::{Finding, Options, Severity};
+use crate::Options;
 
 /// How much a finding matters: one of the GPUDIBS_SEVERITY_ values.
 pub type gpudibs_severity = i32;
@@ -43,20 +44,6 @@ pub struct gpudibs_finding_list {
     pub count: usize,
 }
 
-fn record(finding: &Finding, arena: &mut Arena) -> gpudibs_finding {
-    gpudibs_finding {
-        check: arena.text(finding.check),
-        message: arena.text(&finding.message),
-        remedy: arena.optional_text(finding.remedy.as_ref()),
-        severity_name: arena.text(finding.severity.as_str()),
-        severity: match finding.severity {
-            Severity::Ok => GPUDIBS_SEVERITY_OK,
-            Severity::Warning => GPUDIBS_SEVERITY_WARNING,
-            Severity::Problem => GPUDIBS_SEVERITY_PROBLEM,
-        },
-    }
-}
-
 /// Does what `gpudibs doctor` does, for the pool that gpudibs_pool_open would open. It works where
 /// that fails. `options` may be NULL. Free the list with gpudibs_finding_list_free.
 #[unsafe(no_mangle)]
@@ -68,7 +55,7 @@ pub extern "C" fn gpudibs_diagnose(
     call_with_output(out, err, || {
         let findings = crate::diagnose(options.map_or(&Options::new(), |options| &options.0));
         Ok(Owned::leak(|arena| gpudibs_finding_list {
-            items: arena.records(&findings, record),
+            items: arena.records(&findings, convert::finding),
             count: findings.len(),
         }))
     })

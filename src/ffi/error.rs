@@ -3,6 +3,7 @@
 use std::ffi::{CString, c_char};
 
 use super::boundary::{answer, free};
+use super::convert::STATUS_NAMES;
 use super::memory::c_string;
 use crate::{Error, ErrorKind};
 
@@ -96,29 +97,7 @@ impl From<Error> for gpudibs_error {
 /// has no such status. Statuses count up from 0 with no gaps.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_status_name(status: gpudibs_status) -> *const c_char {
-    let name = match status {
-        GPUDIBS_OK => c"OK",
-        GPUDIBS_PENDING => c"PENDING",
-        GPUDIBS_INVALID_ARGUMENT => c"INVALID_ARGUMENT",
-        GPUDIBS_BUSY => c"BUSY",
-        GPUDIBS_IMPOSSIBLE => c"IMPOSSIBLE",
-        GPUDIBS_INVALID_REQUEST => c"INVALID_REQUEST",
-        GPUDIBS_NO_DRIVER => c"NO_DRIVER",
-        GPUDIBS_CANCELLED => c"CANCELLED",
-        GPUDIBS_ENDED => c"ENDED",
-        GPUDIBS_NOT_FOUND => c"NOT_FOUND",
-        GPUDIBS_PERMISSION_DENIED => c"PERMISSION_DENIED",
-        GPUDIBS_IN_USE => c"IN_USE",
-        GPUDIBS_BAD_CONFIG => c"BAD_CONFIG",
-        GPUDIBS_LEDGER_DAMAGED => c"LEDGER_DAMAGED",
-        GPUDIBS_LEDGER_TOO_NEW => c"LEDGER_TOO_NEW",
-        GPUDIBS_LOCK_TIMEOUT => c"LOCK_TIMEOUT",
-        GPUDIBS_LIMIT => c"LIMIT",
-        GPUDIBS_IO => c"IO",
-        GPUDIBS_INTERNAL => c"INTERNAL",
-        _ => return std::ptr::null(),
-    };
-    name.as_ptr()
+    answer(|| Some(STATUS_NAMES.get(usize::try_from(status).ok()?)?.as_ptr()))
 }
 
 /// The status that the failed call returned.

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use super::boundary::answer;
+use super::convert;
 use super::lease::gpudibs_lease;
-use super::memory::{AppendOnlyMap, Arena, Owned, c_string, number};
+use super::memory::{AppendOnlyMap, Arena, Owned, c_string};
 use super::sizes::{self, gpudibs_sizes};
-use crate::{Device, Grant};
+use crate::Grant;
 
 /// A device that a lease was granted.
 #[repr(C)]
@@ -51,17 +52,6 @@ pub(super) struct GrantRecords {
 /// The records of each attempt. Old ones are kept, because C may still point to them.
 pub(super) type Grants = AppendOnlyMap<u32, Owned<GrantRecords>>;
 
-fn device(device: &Device, arena: &mut Arena) -> gpudibs_device {
-    gpudibs_device {
-        uuid: arena.text(&device.uuid),
-        name: arena.text(&device.name),
-        index: number(Some(device.index)),
-        ordinal: number(device.ordinal),
-        memory_total: number(device.memory_total),
-        cpus: arena.optional_text(device.cpus.as_ref()),
-    }
-}
-
 fn variable((name, value): &(String, String), arena: &mut Arena) -> gpudibs_env_var {
     gpudibs_env_var {
         name: arena.text(name),
@@ -73,7 +63,7 @@ fn records(grant: &Arc<Grant>) -> Owned<GrantRecords> {
     Owned::new(|arena| GrantRecords {
         within: grant.within.map(|id| c_string(id.to_string())),
         app: grant.app.as_deref().map(c_string),
-        devices: arena.each(&grant.devices, device),
+        devices: arena.each(&grant.devices, convert::device),
         env: OnceBox::new(),
         grant: Arc::clone(grant),
         sizes: sizes::payload(grant, arena),

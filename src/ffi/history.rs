@@ -5,10 +5,10 @@ use std::mem::MaybeUninit;
 use std::time::Duration;
 
 use super::boundary::{call_with_output, free, required};
+use super::convert;
 use super::error::{gpudibs_error, gpudibs_status};
-use super::memory::{Arena, Owned, number};
+use super::memory::Owned;
 use super::pool::gpudibs_pool;
-use crate::{Event, EventKind, GpuHours, StopCause};
 
 /// What an event records: one of the GPUDIBS_EVENT_ values.
 pub type gpudibs_event_kind = i32;
@@ -101,47 +101,6 @@ pub struct gpudibs_history {
     pub queue_count: usize,
 }
 
-fn event(event: &Event, arena: &mut Arena) -> gpudibs_event {
-    gpudibs_event {
-        time: number(Some(event.time)),
-        kind_name: arena.text(event.kind.as_str()),
-        kind: match event.kind {
-            EventKind::Grant => GPUDIBS_EVENT_GRANT,
-            EventKind::Release => GPUDIBS_EVENT_RELEASE,
-            EventKind::Crash => GPUDIBS_EVENT_CRASH,
-            EventKind::Evict => GPUDIBS_EVENT_EVICT,
-            EventKind::Force => GPUDIBS_EVENT_FORCE,
-            EventKind::Drain => GPUDIBS_EVENT_DRAIN,
-            EventKind::Undrain => GPUDIBS_EVENT_UNDRAIN,
-        },
-        attempt: event.attempt,
-        lease: arena.optional_text(event.lease),
-        user: arena.text(&event.user),
-        queue: arena.optional_text(event.queue.as_ref()),
-        program: arena.optional_text(event.program.as_ref()),
-        name: arena.optional_text(event.name.as_ref()),
-        app: arena.optional_text(event.app.as_ref()),
-        note: arena.optional_text(event.note.as_ref()),
-        devices: arena.texts(&event.devices),
-        device_count: event.devices.len(),
-        gpus: event.gpus,
-        held_ms: number(event.held_ms),
-        cause_name: arena.optional_text(event.cause.map(StopCause::as_str)),
-        preemptor: arena.optional_text(event.preemptor),
-        by: arena.optional_text(event.by.as_ref()),
-    }
-}
-
-fn gpu_hours(total: &GpuHours, arena: &mut Arena) -> gpudibs_gpu_hours {
-    gpudibs_gpu_hours {
-        name: arena.text(&total.name),
-        gpu_hours: total.gpu_hours,
-        leases: total.leases,
-        crashes: total.crashes,
-        evictions: total.evictions,
-    }
-}
-
 /// What happened in the last `span_ms`, or with -1 all that is kept. It needs no NVML. Free it with
 /// gpudibs_history_free.
 #[unsafe(no_mangle)]
@@ -158,14 +117,7 @@ pub extern "C" fn gpudibs_pool_history(
         }
         let span = span_ms.try_into().ok().map(Duration::from_millis);
         let history = required(pool, "pool")?.pool.history(span)?;
-        Ok(Owned::leak(|arena| gpudibs_history {
-            events: arena.records(&history.events, event),
-            event_count: history.events.len(),
-            users: arena.records(&history.users, gpu_hours),
-            user_count: history.users.len(),
-            queues: arena.records(&history.queues, gpu_hours),
-            queue_count: history.queues.len(),
-        }))
+        Ok(Owned::leak(|arena| convert::history(&history, arena)))
     })
 }
 

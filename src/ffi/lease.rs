@@ -7,9 +7,10 @@ use std::time::Duration;
 use super::boundary::{
     answer, call, call_with_output, call_with_status, free, required, timeout, unsigned_list,
 };
+use super::convert;
 use super::error::{GPUDIBS_OK, GPUDIBS_PENDING, gpudibs_error, gpudibs_status};
 use super::grant::Grants;
-use super::lease_status::{self, gpudibs_lease_status};
+use super::lease_status::gpudibs_lease_status;
 use super::memory::{Owned, c_string};
 use super::registry::Registry;
 use crate::Lease;
@@ -78,7 +79,7 @@ pub extern "C" fn gpudibs_lease_info(
 ) -> gpudibs_status {
     call_with_output(out, err, || {
         let status = required(lease, "lease")?.lease.info()?;
-        Ok(Owned::leak(|arena| lease_status::record(&status, arena)))
+        Ok(Owned::leak(|arena| convert::lease_status(&status, arena)))
     })
 }
 

@@ -2,9 +2,7 @@
 
 use std::ffi::c_char;
 
-use super::memory::{Arena, number};
-use super::sizes::{self, gpudibs_sizes};
-use crate::{LeaseState, LeaseStatus, StopCause, StopNotice, Survivor};
+use super::sizes::gpudibs_sizes;
 
 /// Where a lease is in its life: one of the GPUDIBS_LEASE_ values.
 pub type gpudibs_lease_state = i32;
@@ -129,71 +127,4 @@ pub struct gpudibs_lease_status {
     pub over_booking: bool,
     /// What counts against its user and queue. A share is a fraction, and an inner lease is 0.
     pub charged_gpus: f64,
-}
-
-fn survivor(survivor: &Survivor, arena: &mut Arena) -> gpudibs_survivor {
-    gpudibs_survivor {
-        name: arena.text(&survivor.name),
-        pid: number(Some(survivor.pid)),
-    }
-}
-
-fn stop_notice(stop: &StopNotice, arena: &mut Arena) -> gpudibs_stop_notice {
-    gpudibs_stop_notice {
-        cause_name: arena.text(stop.cause.as_str()),
-        preemptor: arena.optional_text(stop.preemptor),
-        deadline_ms: number(Some(stop.deadline_ms)),
-        remaining_ms: number(Some(stop.remaining_ms)),
-        cause: match stop.cause {
-            StopCause::Preempted => GPUDIBS_STOP_PREEMPTED,
-            StopCause::Evicted => GPUDIBS_STOP_EVICTED,
-            StopCause::Suspended => GPUDIBS_STOP_SUSPENDED,
-            StopCause::TimeLimit => GPUDIBS_STOP_TIME_LIMIT,
-        },
-        requeue: stop.requeue,
-    }
-}
-
-pub(super) fn record(lease: &LeaseStatus, arena: &mut Arena) -> gpudibs_lease_status {
-    gpudibs_lease_status {
-        id: arena.text(lease.id),
-        state_name: arena.text(lease.state.as_str()),
-        state: match lease.state {
-            LeaseState::Waiting => GPUDIBS_LEASE_WAITING,
-            LeaseState::Held => GPUDIBS_LEASE_HELD,
-            LeaseState::Orphaned => GPUDIBS_LEASE_ORPHANED,
-            LeaseState::Ended => GPUDIBS_LEASE_ENDED,
-            LeaseState::Reserved => GPUDIBS_LEASE_RESERVED,
-            LeaseState::Stopping => GPUDIBS_LEASE_STOPPING,
-            LeaseState::Suspended => GPUDIBS_LEASE_SUSPENDED,
-        },
-        pid: number(Some(lease.pid)),
-        user: arena.text(&lease.user),
-        program: arena.text(&lease.program),
-        name: arena.optional_text(lease.name.as_ref()),
-        app: arena.optional_text(lease.app.as_ref()),
-        note: arena.optional_text(lease.note.as_ref()),
-        within: arena.optional_text(lease.within),
-        attempt: lease.attempt,
-        gpus: lease.gpus,
-        placeholders: lease.placeholders,
-        position: number(lease.position),
-        since: number(Some(lease.since)),
-        reason: arena.optional_text(lease.reason.as_ref()),
-        devices: arena.texts(&lease.devices),
-        device_count: lease.devices.len(),
-        obstacles: arena.texts(&lease.obstacles),
-        obstacle_count: lease.obstacles.len(),
-        survivors: arena.records(&lease.survivors, survivor),
-        survivor_count: lease.survivors.len(),
-        booked: arena.record(Some(&lease.booked), sizes::booked),
-        stop: arena.record(lease.stop.as_ref(), stop_notice),
-        group: arena.optional_text(lease.group.as_ref()),
-        queue: arena.text(&lease.queue),
-        priority: lease.priority,
-        preemptible: lease.preemptible,
-        idle: lease.idle,
-        over_booking: lease.over_booking,
-        charged_gpus: lease.charged_gpus,
-    }
 }

@@ -15,8 +15,8 @@ pub(super) fn c_string(text: impl Into<Vec<u8>>) -> CString {
 }
 
 /// A number for a record, where -1 is unknown.
-pub(super) fn number<T: TryFrom<u64> + From<i8>>(value: Option<impl Into<u64>>) -> T {
-    let known = value.and_then(|value| T::try_from(value.into()).ok());
+pub(super) fn number<T: From<i8>>(value: Option<impl TryInto<T>>) -> T {
+    let known = value.and_then(|value| value.try_into().ok());
     known.unwrap_or(T::from(-1))
 }
 
@@ -37,13 +37,13 @@ impl Arena {
         first
     }
 
-    pub(super) fn text(&mut self, text: impl ToString) -> *const c_char {
+    pub(super) fn text(&mut self, text: &(impl ToString + ?Sized)) -> *const c_char {
         self.texts.push(c_string(text.to_string()));
         self.texts[self.texts.len() - 1].as_ptr()
     }
 
     pub(super) fn optional_text(&mut self, text: Option<impl ToString>) -> *const c_char {
-        text.map_or(ptr::null(), |text| self.text(text))
+        text.map_or(ptr::null(), |text| self.text(&text))
     }
 
     pub(super) fn texts(&mut self, texts: &[impl std::fmt::Display]) -> *const *const c_char {

@@ -1,4 +1,4 @@
-//! The C ABI. Each module after the first three is a section of `gpudibs.h`, under the first line
+//! The C ABI. Each module after the first four is a section of `gpudibs.h`, under the first line
 //! of its comment. The rules that all functions share are in `cbindgen.toml`.
 //!
 //! The doc comments here are the reference for C, and for the records of C++, Python and Java. A
@@ -10,6 +10,7 @@
 #![allow(unsafe_code, non_camel_case_types)]
 
 mod boundary;
+mod convert;
 mod memory;
 mod registry;
 
@@ -26,34 +27,6 @@ mod request;
 mod sizes;
 mod snapshot;
 mod text;
-
-macro_rules! share_between_threads {
-    ($($record:ty),* $(,)?) => {$(
-        // SAFETY: a record has only numbers and const pointers into an `Arena`. It owns nothing,
-        // and neither it nor what it points to changes once it is built.
-        unsafe impl Send for $record {}
-        // SAFETY: as for Send.
-        unsafe impl Sync for $record {}
-    )*};
-}
-
-share_between_threads!(
-    admin::gpudibs_released,
-    doctor::gpudibs_finding,
-    grant::gpudibs_device,
-    grant::gpudibs_env_var,
-    history::gpudibs_event,
-    history::gpudibs_gpu_hours,
-    lease_status::gpudibs_lease_status,
-    lease_status::gpudibs_stop_notice,
-    lease_status::gpudibs_survivor,
-    request::gpudibs_key_info,
-    sizes::gpudibs_resource,
-    sizes::gpudibs_resource_status,
-    sizes::gpudibs_sizes,
-    snapshot::gpudibs_device_process,
-    snapshot::gpudibs_device_status,
-);
 
 /// The header lets any thread use a handle, so the compiler checks that each can be shared.
 const _: () = {

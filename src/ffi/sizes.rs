@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use super::memory::{Arena, number};
-use crate::{Booked, Grant, ResourceStatus};
+use crate::{Booked, Grant};
 
 /// Some addresses of a named resource.
 #[repr(C)]
@@ -60,20 +60,7 @@ fn resource((name, addresses): &(&String, &Vec<String>), arena: &mut Arena) -> g
     }
 }
 
-pub(super) fn resource_status(
-    resource: &ResourceStatus,
-    arena: &mut Arena,
-) -> gpudibs_resource_status {
-    gpudibs_resource_status {
-        name: arena.text(&resource.name),
-        addresses: arena.texts(&resource.addresses),
-        address_count: resource.addresses.len(),
-        free: arena.texts(&resource.free),
-        free_count: resource.free.len(),
-    }
-}
-
-pub(super) fn booked(booked: &Booked, arena: &mut Arena) -> gpudibs_sizes {
+pub(super) fn sizes(booked: &Booked, arena: &mut Arena) -> gpudibs_sizes {
     gpudibs_sizes {
         gpu_mem_bytes: number(booked.gpu_mem_bytes.iter().min().copied()),
         millicpus: number(booked.millicpus),
@@ -95,5 +82,5 @@ pub(super) fn payload(grant: &Grant, arena: &mut Arena) -> gpudibs_sizes {
         ports: grant.ports.clone(),
         resources: grant.resources.clone(),
     };
-    booked(&payload, arena)
+    sizes(&payload, arena)
 }

@@ -6,10 +6,11 @@ use std::ptr;
 use once_cell::race::OnceBox;
 
 use super::boundary::{answer, free};
-use super::lease_status::{self, gpudibs_lease_status};
-use super::memory::{Arena, Owned, c_string, number};
-use super::sizes::{self, gpudibs_resource_status};
-use crate::{DeviceProcess, DeviceState, DeviceStatus, Snapshot};
+use super::convert;
+use super::lease_status::gpudibs_lease_status;
+use super::memory::{Owned, c_string};
+use super::sizes::gpudibs_resource_status;
+use crate::Snapshot;
 
 /// Whether a device can be granted: one of the GPUDIBS_DEVICE_ values.
 pub type gpudibs_device_state = i32;
@@ -100,9 +101,9 @@ impl gpudibs_snapshot {
         let records = Owned::new(|arena| SnapshotRecords {
             dir: c_string(source.dir.as_str()),
             simulated: source.simulated.as_deref().map(c_string),
-            devices: arena.each(&source.devices, device),
-            leases: arena.each(&source.leases, lease_status::record),
-            resources: arena.each(&source.resources, sizes::resource_status),
+            devices: arena.each(&source.devices, convert::device_status),
+            leases: arena.each(&source.leases, convert::lease_status),
+            resources: arena.each(&source.resources, convert::resource_status),
             warnings: arena.each(&source.warnings, |text, _| c_string(text.as_str())),
         });
         Self {
@@ -110,44 +111,6 @@ impl gpudibs_snapshot {
             source,
             json: OnceBox::new(),
         }
-    }
-}
-
-fn device(device: &DeviceStatus, arena: &mut Arena) -> gpudibs_device_status {
-    gpudibs_device_status {
-        uuid: arena.text(&device.uuid),
-        name: arena.text(&device.name),
-        index: number(device.index),
-        ordinal: number(device.ordinal),
-        memory_total: number(device.memory_total),
-        memory_used: number(device.memory_used),
-        utilization: number(device.utilization),
-        state: match device.state {
-            DeviceState::Free => GPUDIBS_DEVICE_FREE,
-            DeviceState::Held => GPUDIBS_DEVICE_HELD,
-            DeviceState::Shared => GPUDIBS_DEVICE_SHARED,
-            DeviceState::Unmanaged => GPUDIBS_DEVICE_UNMANAGED,
-            DeviceState::Drained => GPUDIBS_DEVICE_DRAINED,
-            DeviceState::Unhealthy => GPUDIBS_DEVICE_UNHEALTHY,
-        },
-        state_name: arena.text(device.state.as_str()),
-        reason: arena.optional_text(device.reason.as_ref()),
-        leases: arena.texts(&device.leases),
-        lease_count: device.leases.len(),
-        memory_booked: number(Some(device.memory_booked)),
-        mig: arena.optional_text(device.mig.as_ref()),
-        processes: arena.records(&device.processes, process),
-        process_count: device.processes.len(),
-    }
-}
-
-fn process(process: &DeviceProcess, arena: &mut Arena) -> gpudibs_device_process {
-    gpudibs_device_process {
-        name: arena.optional_text(process.name.as_ref()),
-        user: arena.optional_text(process.user.as_ref()),
-        lease: arena.optional_text(process.lease),
-        memory_used: number(process.memory_used),
-        pid: number(Some(process.pid)),
     }
 }
 

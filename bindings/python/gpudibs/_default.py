@@ -18,7 +18,7 @@ _opened: tuple[dict[Any, Any], Pool] | None = None
 
 
 def default_pool() -> Pool:
-    """A pool reads the environment once, so any change there opens a new one."""
+    """Opens a new pool whenever the environment has changed, since a pool reads it once."""
     global _opened
     # Comparing the dict behind os.environ saves decoding every variable.
     environment = getattr(os.environ, "_data", os.environ)

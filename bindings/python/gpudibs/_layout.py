@@ -54,7 +54,7 @@ def _list(read: Callable[[Any], Any], item: Any) -> Field:
 
 
 class Value:
-    """An immutable result. It is no dataclass, since importing those doubles import time."""
+    """An immutable result. Not a dataclass, because importing those doubles import time."""
 
     def __init__(self, **fields: Any) -> None:
         vars(self).update(fields)

@@ -72,7 +72,7 @@ def use(*, timeout: Duration | None = None, **keys: Unpack[Keys]) -> Lease:
         _require_cuda_uninitialized()
         lease = default_pool()._acquire(request, limit)
         try:
-            # Another thread may have started it during the wait.
+            # Another thread may have started CUDA during the wait.
             _require_cuda_uninitialized()
             os.environ.update(lease.env)
             _forget_device_count()
@@ -95,7 +95,7 @@ def use(*, timeout: Duration | None = None, **keys: Unpack[Keys]) -> Lease:
 
 
 def _forget_device_count() -> None:
-    """PyTorch before 2.4 remembers it, even if an import asked without starting CUDA."""
+    """PyTorch before 2.4 caches the count, even if it was read without starting CUDA."""
     count = getattr(sys.modules.get("torch.cuda"), "device_count", None)
     if count and hasattr(count, "cache_clear"):
         count.cache_clear()

@@ -42,16 +42,16 @@ bool check(call *c, gpudibs_status status) {
         return !c->thrown;
     const char *words = c->err ? gpudibs_error_message(c->err) : gpudibs_status_name(status);
     jbyteArray message = text_result(c, words);
-    jmethodID fail =
-        c->thrown ? NULL : (*c->env)->GetStaticMethodID(c->env, c->native, "fail", "(I[B)V");
+    jclass native = c->thrown ? NULL : (*c->env)->FindClass(c->env, "org/gpudibs/Native");
+    jmethodID fail = native ? (*c->env)->GetStaticMethodID(c->env, native, "fail", "(I[B)V") : NULL;
     if (fail)
-        (*c->env)->CallStaticVoidMethod(c->env, c->native, fail, status, message);
+        (*c->env)->CallStaticVoidMethod(c->env, native, fail, status, message);
     c->thrown = true;
     return false;
 }
 
 const char *text_argument(call *c, jbyteArray bytes) {
-    if (c->thrown)
+    if (c->thrown || !bytes)
         return NULL;
     jsize size = (*c->env)->GetArrayLength(c->env, bytes);
     char *copy = allocate(c, (size_t)size);
@@ -60,14 +60,13 @@ const char *text_argument(call *c, jbyteArray bytes) {
     return copy;
 }
 
-const int32_t *ints_argument(call *c, jintArray ints, size_t *count) {
-    *count = 0;
+const int32_t *ints_argument(call *c, jintArray ints) {
     if (c->thrown)
         return NULL;
-    *count = (size_t)(*c->env)->GetArrayLength(c->env, ints);
-    jint *copy = allocate(c, *count * sizeof *copy);
+    c->int_count = (size_t)(*c->env)->GetArrayLength(c->env, ints);
+    jint *copy = allocate(c, c->int_count * sizeof *copy);
     if (copy)
-        (*c->env)->GetIntArrayRegion(c->env, ints, 0, (jsize)*count, copy);
+        (*c->env)->GetIntArrayRegion(c->env, ints, 0, (jsize)c->int_count, copy);
     return copy;
 }
 

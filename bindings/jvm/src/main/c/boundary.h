@@ -10,17 +10,19 @@
 
 #include <gpudibs.h>
 
-/* Begins a method of org.gpudibs.Native. */
-#define NATIVE(type, name, ...) \
-    JNIEXPORT type JNICALL Java_org_gpudibs_Native_##name( \
-        JNIEnv *env, __attribute__((unused)) jclass native, ##__VA_ARGS__)
+/* Begins a static method of a class in org.gpudibs. */
+#define METHOD(class, type, name, ...) \
+    JNIEXPORT type JNICALL Java_org_gpudibs_##class##_##name( \
+        JNIEnv *env, __attribute__((unused)) jclass self, ##__VA_ARGS__)
+#define NATIVE(...) METHOD(Native, __VA_ARGS__)
 
 /* One call from Java. Once it has thrown, every function here does nothing and gives NULL. */
 typedef struct {
     JNIEnv *env;
-    jclass native;
     bool thrown;
     gpudibs_error *err;
+    /* The length of the last ints_argument. */
+    size_t int_count;
     /* What call_end frees. */
     void *copies[4];
     size_t copy_count;
@@ -36,9 +38,9 @@ void call_end(call *c);
 /* Throws unless the status is GPUDIBS_OK or GPUDIBS_PENDING, and says whether all is well. */
 bool check(call *c, gpudibs_status status);
 
-/* Copies of arguments, which last as long as the call. Text gains a NUL. */
+/* Copies of arguments, which last as long as the call. Text gains a NUL, and null stays NULL. */
 const char *text_argument(call *c, jbyteArray bytes);
-const int32_t *ints_argument(call *c, jintArray ints, size_t *count);
+const int32_t *ints_argument(call *c, jintArray ints);
 
 jbyteArray text_result(call *c, const char *text);
 

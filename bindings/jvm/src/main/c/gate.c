@@ -25,7 +25,7 @@ __attribute__((visibility("hidden"))) extern const char gate_start[], gate_end[]
 static jint fail(JNIEnv *env, int number) {
     char message[128];
     snprintf(message, sizeof message, "error=%d, %s", number, strerror(number));
-    /* strerror speaks the locale's language, and JNI takes only its own encoding. */
+    /* strerror's text is in the locale's encoding, which JNI may not accept. */
     for (char *letter = message; *letter; letter++)
         *letter = *letter & 0x80 ? '?' : *letter;
     jclass error = (*env)->FindClass(env, "java/io/IOException");
@@ -65,7 +65,7 @@ NATIVE(void, gateOpen, jint go) {
         fail(env, errno);
 }
 
-NATIVE(jboolean, gateHear, jint report, jint timeout_ms) {
+NATIVE(jboolean, gateReadReport, jint report, jint timeout_ms) {
     struct pollfd news = {.fd = report, .events = POLLIN};
     if (poll(&news, 1, timeout_ms) <= 0)
         return false;

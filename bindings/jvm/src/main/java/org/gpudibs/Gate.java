@@ -37,7 +37,7 @@ final class Gate implements AutoCloseable {
         failure += " (in directory \"" + builder.directory() + "\")";
       }
       try (Gate gate = new Gate()) {
-        return gate.pass(spawn(builder, gate.inFrontOf(builder.command()), variables), admit);
+        return gate.admitAndRun(spawn(builder, gate.wrap(builder.command()), variables), admit);
       } catch (IOException refused) {
         // The builder's own message would name the gate.
         Throwable cause = refused.getCause() == null ? refused : refused.getCause();
@@ -62,7 +62,7 @@ final class Gate implements AutoCloseable {
     }
   }
 
-  private List<String> inFrontOf(List<String> command) throws IOException {
+  private List<String> wrap(List<String> command) throws IOException {
     program[0] = Native.gateProgram();
     Native.gatePipe(go);
     Native.gatePipe(report);
@@ -90,16 +90,16 @@ final class Gate implements AutoCloseable {
     }
   }
 
-  private Process pass(Process process, LongConsumer admit) throws IOException {
+  private Process admitAndRun(Process process, LongConsumer admit) throws IOException {
     try {
-      if (!hearFrom(process)) {
+      if (!awaitReport(process)) {
         throw new IOException("it ended with status " + process.exitValue() + " before it began");
       }
       admit.accept(process.pid());
       // The process now has the only writing end, which its exec closes.
       close(report, WRITE);
       Native.gateOpen(go[WRITE]);
-      hearFrom(process);
+      awaitReport(process);
       return process;
     } catch (IOException | RuntimeException | Error failure) {
       process.destroyForcibly().onExit().join();
@@ -107,13 +107,13 @@ final class Gate implements AutoCloseable {
     }
   }
 
-  /** False if the process ended without a word. */
-  private boolean hearFrom(Process process) throws IOException {
+  /** False if the process ended without reporting. */
+  private boolean awaitReport(Process process) throws IOException {
     while (process.isAlive()) {
-      if (Native.gateHear(report[READ], SLICE_MILLIS)) {
+      if (Native.gateReadReport(report[READ], SLICE_MILLIS)) {
         return true;
       }
     }
-    return Native.gateHear(report[READ], 0);
+    return Native.gateReadReport(report[READ], 0);
   }
 }

@@ -8,82 +8,25 @@ import java.util.concurrent.TimeUnit;
 
 /**
  * The C shim. {@link NativeLibrary#load} comes first, and an address comes from a {@link Handle}.
- * Bytes are UTF-8 text, {@link Settings} or {@link Fields}.
+ * Bytes are UTF-8 text, {@link Settings} or {@link Fields}. The generated superclass has a method
+ * for each C function that takes an error.
  */
-final class Native {
+final class Native extends Operations {
   private Native() {}
 
   static native byte[] version();
 
-  static native long parseDuration(byte[] text);
-
-  static native byte[] printable(byte[] text);
-
-  static native byte[] diagnose(byte[] settings);
-
-  static native long poolOpen(byte[] settings);
-
   static native byte[] poolFacts(long pool);
 
-  static native long poolAcquireNow(long pool, byte[] settings);
-
-  static native long poolSubmit(long pool, byte[] settings);
-
-  static native long poolAdopt(long pool, byte[] nameOrId);
-
   static native void poolPoll(long pool, int timeoutMillis);
-
-  static native long poolNext(long pool);
-
-  static native byte[] poolRelease(long pool, byte[] leaseId, boolean force);
-
-  static native void poolAttach(long pool, byte[] leaseId, int[] pids);
-
-  static native int poolEvict(long pool, byte[] lease);
-
-  static native int poolSuspend(long pool, byte[] lease);
-
-  static native int poolResume(long pool, byte[] lease);
-
-  static native void poolDrain(long pool, byte[] devices, byte[] reasonOrNull);
-
-  static native void poolUndrain(long pool, byte[] devices);
-
-  static native byte[] poolHistory(long pool, long spanMillis);
-
-  static native byte[] poolMetrics(long pool);
-
-  static native byte[] poolSnapshot(long pool);
-
-  static native byte[] poolMachineJson(long pool);
-
-  static native byte[] poolConfigWarnings(long pool);
-
-  static native void poolCheckConfig(long pool);
 
   static native void poolFree(long pool);
 
   static native byte[] leaseId(long lease);
 
-  static native boolean leaseWait(long lease, int timeoutMillis);
-
   static native void leaseCancel(long lease);
 
   static native byte[] leaseGrant(long lease);
-
-  static native byte[] leaseInfo(long lease);
-
-  static native int leaseKeepFd(long lease);
-
-  static native void leaseAttach(long lease, int[] pids);
-
-  static native void leaseHoldFor(long lease, long durationMillis);
-
-  static native void leaseRequeue(long lease);
-
-  static native void leaseDetach(long lease);
-
-  static native void leaseRelease(long lease);
 
   static native void leaseFree(long lease);
 
@@ -94,7 +37,7 @@ final class Native {
   static native void gateOpen(int go) throws IOException;
 
   /** Whether a report, or the pipe's end, came in time. A reported failure is thrown. */
-  static native boolean gateHear(int report, int timeoutMillis) throws IOException;
+  static native boolean gateReadReport(int report, int timeoutMillis) throws IOException;
 
   static native void gateClose(int fd);
 

@@ -16,6 +16,8 @@ import java.util.function.LongFunction;
  * IllegalStateException}.
  */
 public final class Pool implements AutoCloseable {
+  private static final int RELEASE_FORCE = 1;
+
   private final Handle handle;
 
   /** The open leases by native address, which is how the library reports news. */
@@ -125,12 +127,12 @@ public final class Pool implements AutoCloseable {
    * what is gone gives an empty list.
    */
   public List<Released> release(String leaseId) {
-    return release(leaseId, false);
+    return release(leaseId, 0);
   }
 
   /** Does what {@link #release(String)} does, and ends the lease although processes keep it. */
   public List<Released> forceRelease(String leaseId) {
-    return release(leaseId, true);
+    return release(leaseId, RELEASE_FORCE);
   }
 
   /** Does what {@link Lease#attach(long...)} does, for a lease that another process owns. */
@@ -244,13 +246,13 @@ public final class Pool implements AutoCloseable {
     handle.close(pool -> {});
   }
 
-  private List<Released> release(String leaseId, boolean force) {
-    byte[] list = handle.get(pool -> Native.poolRelease(pool, Native.encode(leaseId), force));
+  private List<Released> release(String leaseId, int flags) {
+    byte[] list = handle.get(pool -> Native.poolRelease(pool, Native.encode(leaseId), flags));
     return Fields.of(list).listRecord("items", Released::new);
   }
 
   private Lease acquireNow(Request request) {
-    return registered(pool -> Native.poolAcquireNow(pool, request.settings.bytes));
+    return registered(pool -> Native.poolAcquire(pool, request.settings.bytes, 0));
   }
 
   private Lease registered(LongFunction<Long> makeLease) {

@@ -54,8 +54,7 @@ class HeaderTest {
   private final String header = read("include/gpudibs.h");
   private final String shim =
       read("bindings/jvm/src/main/c/native.c")
-          + read("bindings/jvm/src/main/c/records.h")
-          + read(Path.of("generated/record_writers.h").toAbsolutePath().toString());
+          + read(Path.of("generated/operations.h").toAbsolutePath().toString());
 
   @Test
   void everyRequestKeyHasAMethodThatSetsIt() throws Exception {

@@ -38,7 +38,7 @@ final class Booking {
         Needs.GPU, lease.ordinals().stream().map(String::valueOf).collect(Collectors.toList()));
   }
 
-  /** Whether its last user has stopped. A JVM has one SparkContext at a time. */
+  /** Whether the Worker or driver has stopped. A JVM has one SparkContext at a time. */
   boolean isLeftBy(String component) {
     return needs.component.equals(component) && (component.equals(Needs.DRIVER) || !user.isAlive());
   }
@@ -50,7 +50,7 @@ final class Booking {
         && lease.info().state() == LeaseState.HELD;
   }
 
-  /** Exactly the amount of each resource, since Spark offers all that it is given. */
+  /** Gives no more addresses than were asked for, since Spark uses all that it is given. */
   Map<String, List<String>> serve(Needs next, Set<String> managed) {
     user = Thread.currentThread();
     return managed.stream()
@@ -58,7 +58,7 @@ final class Booking {
             Collectors.toMap(it -> it, it -> addresses.get(it).subList(0, next.amounts.get(it))));
   }
 
-  /** By force, since what is attached may be the driver's own program, which is still asking. */
+  /** Releases by force, since the driver's own program may be attached and still running. */
   void end() {
     try (pool;
         lease) {

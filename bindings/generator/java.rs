@@ -1,48 +1,30 @@
-//! Java's records, enums and exceptions, and the C that writes each record for `Fields.java`.
+//! Java's records, enums and exceptions.
 
 use super::model::{Api, Constant, Enum, Field, Kind, Record};
-use super::{concat, pascal_case};
+use super::{camel_case, concat, jni, pascal_case};
 
 const NOTICE: &str = "/* Generated from src/ffi by bindings/generator. */";
 
 /// The name and text of each file.
 pub fn files(api: &Api) -> Vec<(String, String)> {
+    let (c, methods) = jni::shim(api);
+    let operations = format!("abstract class Operations {{\n{methods}}}\n");
+    let mut files = vec![
+        ("jvm/operations.h".into(), format!("{NOTICE}\n{c}")),
+        source_file("Operations", "The functions of gpudibs.h.", &operations),
+        exceptions(api),
+    ];
     let records = api.records.iter().filter(|it| it.name != "key_info");
-    let writers = NOTICE.to_owned() + &concat(records.clone(), writer);
-    let mut files = vec![("jvm/record_writers.h".into(), writers), exceptions(api)];
     files.extend(api.enums.iter().map(enumeration));
     let classes = records.filter(|record| !record.is_collection());
     files.extend(classes.map(|record| class(api, record)));
     files
 }
 
-/// The macros are in `records.h`. An enum travels as its word alone.
-fn writer(record: &Record) -> String {
-    let lines = concat(&record.fields, |field| {
-        let write = match &field.kind {
-            Kind::Enum(_) => return String::new(),
-            Kind::Text => "text".into(),
-            Kind::Number(c_type) if c_type == "double" => "real".into(),
-            Kind::Record(name) => format!("write_{name}"),
-            _ => "number".to_owned(),
-        };
-        let name = &field.name;
-        match &field.count {
-            Some(count) => format!("    LIST({name}, {count}, {write});\n"),
-            None => format!("    FIELD({name}, {write});\n"),
-        }
-    });
-    let name = &record.name;
-    format!(
-        "\nstatic void write_{name}(FILE *out, const char *name, const gpudibs_{name} *record) {{
-    if (!record) return;\n    begin(out, name);\n{lines}    end(out);\n}}\n"
-    )
-}
-
 fn source_file(class: &str, doc: &str, code: &str) -> (String, String) {
     let head = "package org.gpudibs;\n\nimport java.time.*;\nimport java.util.*;";
     let text = format!("{NOTICE}\n{head}\n\n{}\n{code}", javadoc(doc));
-    (format!("jvm/{class}.java"), text)
+    (format!("jvm/org/gpudibs/{class}.java"), text)
 }
 
 fn javadoc(doc: &str) -> String {
@@ -131,8 +113,7 @@ fn accessor(api: &Api, record: &Record, field: &Field) -> String {
         _ => (format!("Optional<{item}>"), "optional"),
     };
     let (name, doc) = (&field.name, javadoc(&field.doc_with("empty")));
-    let method = pascal_case(field.spelled_enum().unwrap_or(name.trim_end_matches("_ms")));
-    let method = method[..1].to_lowercase() + &method[1..];
+    let method = camel_case(field.spelled_enum().unwrap_or(name.trim_end_matches("_ms")));
     let body = format!("return fields.{shape}{reader}(\"{name}\"{argument});");
     format!("\n  {doc}\n  public {result} {method}() {{ {body} }}\n")
 }
