@@ -1,15 +1,16 @@
-//! Checks of everything that a pool depends on.
+//! Diagnosis: checks of everything that a pool depends on.
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use super::boundary::{call, free, output};
+use super::boundary::{call_with_output, free};
+use super::convert;
 use super::error::{gpudibs_error, gpudibs_status};
-use super::memory::{Arena, Owned};
+use super::memory::Owned;
 use super::options::gpudibs_options;
-use crate::{Finding, Options, Severity};
+use crate::Options;
 
-/// One of the GPUDIBS_SEVERITY_ values.
+/// How much a finding matters: one of the GPUDIBS_SEVERITY_ values.
 pub type gpudibs_severity = i32;
 
 /// All is well.
@@ -28,7 +29,7 @@ pub struct gpudibs_finding {
     pub message: *const c_char,
     /// What to do about it, or NULL if all is well.
     pub remedy: *const c_char,
-    /// The severity as a word, such as "warning".
+    /// How much it matters, as a word, such as "warning".
     pub severity_name: *const c_char,
     /// The severity as a number.
     pub severity: gpudibs_severity,
@@ -43,20 +44,6 @@ pub struct gpudibs_finding_list {
     pub count: usize,
 }
 
-fn record(finding: &Finding, arena: &mut Arena) -> gpudibs_finding {
-    gpudibs_finding {
-        check: arena.text(finding.check),
-        message: arena.text(&finding.message),
-        remedy: arena.optional_text(finding.remedy.as_ref()),
-        severity_name: arena.text(finding.severity.as_str()),
-        severity: match finding.severity {
-            Severity::Ok => GPUDIBS_SEVERITY_OK,
-            Severity::Warning => GPUDIBS_SEVERITY_WARNING,
-            Severity::Problem => GPUDIBS_SEVERITY_PROBLEM,
-        },
-    }
-}
-
 /// Does what `gpudibs doctor` does, for the pool that gpudibs_pool_open would open. It works where
 /// that fails. `options` may be NULL. Free the list with gpudibs_finding_list_free.
 #[unsafe(no_mangle)]
@@ -65,15 +52,12 @@ pub extern "C" fn gpudibs_diagnose(
     out: Option<&mut MaybeUninit<*mut gpudibs_finding_list>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call(err, || {
-        output(out, || {
-            let findings = crate::diagnose(options.map_or(&Options::new(), |options| &options.0));
-            let list = Owned::new(|arena| gpudibs_finding_list {
-                items: arena.records(&findings, record),
-                count: findings.len(),
-            });
-            Ok(list.into_raw())
-        })
+    call_with_output(out, err, || {
+        let findings = crate::diagnose(options.map_or(&Options::new(), |options| &options.0));
+        Ok(Owned::leak(|arena| gpudibs_finding_list {
+            items: arena.records(&findings, convert::finding),
+            count: findings.len(),
+        }))
     })
 }
 

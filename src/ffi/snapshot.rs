@@ -1,4 +1,4 @@
-//! The pool at one moment.
+//! Snapshots: every device and lease at one moment.
 
 use std::ffi::{CString, c_char};
 use std::ptr;
@@ -6,12 +6,13 @@ use std::ptr;
 use once_cell::race::OnceBox;
 
 use super::boundary::{answer, free};
-use super::lease_status::{self, gpudibs_lease_status};
-use super::memory::{Arena, Owned, c_string, number};
-use super::sizes::{self, gpudibs_resource_status};
-use crate::{DeviceProcess, DeviceState, DeviceStatus, Snapshot};
+use super::convert;
+use super::lease_status::gpudibs_lease_status;
+use super::memory::{Owned, c_string};
+use super::sizes::gpudibs_resource_status;
+use crate::Snapshot;
 
-/// One of the GPUDIBS_DEVICE_ values.
+/// Whether a device can be granted: one of the GPUDIBS_DEVICE_ values.
 pub type gpudibs_device_state = i32;
 
 /// The device can be granted.
@@ -32,7 +33,7 @@ pub const GPUDIBS_DEVICE_UNHEALTHY: gpudibs_device_state = 5;
 pub struct gpudibs_device_process {
     /// Its program, or NULL if this process cannot see it.
     pub name: *const c_char,
-    /// Its user, or NULL likewise.
+    /// Its user, or NULL if this process cannot see it.
     pub user: *const c_char,
     /// The id of the lease whose owner or attached process it descends from, or NULL.
     pub lease: *const c_char,
@@ -51,7 +52,7 @@ pub struct gpudibs_device_status {
     pub name: *const c_char,
     /// NVML's index, as nvidia-smi prints it, or -1.
     pub index: i32,
-    /// What CUDA calls it inside this process, or -1.
+    /// What CUDA calls it inside this process, or -1 if that is unknown or a mask hides it.
     pub ordinal: i32,
     /// Its memory in bytes, or -1.
     pub memory_total: i64,
@@ -61,7 +62,7 @@ pub struct gpudibs_device_status {
     pub utilization: i32,
     /// The state as a number.
     pub state: gpudibs_device_state,
-    /// The state as a word, such as "free".
+    /// Whether it can be granted, as a word, such as "free".
     pub state_name: *const c_char,
     /// Why it is in that state, or NULL.
     pub reason: *const c_char,
@@ -71,7 +72,7 @@ pub struct gpudibs_device_status {
     pub lease_count: usize,
     /// How many bytes are booked as shares.
     pub memory_booked: i64,
-    /// For a MIG instance its profile, and otherwise NULL.
+    /// Its profile if it is a MIG instance, or NULL.
     pub mig: *const c_char,
     /// The compute processes that the driver sees on it.
     pub processes: *const *const gpudibs_device_process,
@@ -87,67 +88,29 @@ pub struct gpudibs_snapshot {
 }
 
 struct SnapshotRecords {
-    dir: *const c_char,
-    simulated: *const c_char,
+    dir: CString,
+    simulated: Option<CString>,
     devices: Vec<gpudibs_device_status>,
     leases: Vec<gpudibs_lease_status>,
     resources: Vec<gpudibs_resource_status>,
-    warnings: Vec<*const c_char>,
+    warnings: Vec<CString>,
 }
 
 impl gpudibs_snapshot {
     pub(super) fn new(source: Snapshot) -> Self {
         let records = Owned::new(|arena| SnapshotRecords {
-            dir: arena.text(&source.dir),
-            simulated: arena.optional_text(source.simulated.as_ref()),
-            devices: arena.each(&source.devices, device),
-            leases: arena.each(&source.leases, lease_status::record),
-            resources: arena.each(&source.resources, sizes::resource_status),
-            warnings: arena.each(&source.warnings, |warning, arena| arena.text(warning)),
+            dir: c_string(source.dir.as_str()),
+            simulated: source.simulated.as_deref().map(c_string),
+            devices: arena.each(&source.devices, convert::device_status),
+            leases: arena.each(&source.leases, convert::lease_status),
+            resources: arena.each(&source.resources, convert::resource_status),
+            warnings: arena.each(&source.warnings, |text, _| c_string(text.as_str())),
         });
         Self {
             records,
             source,
             json: OnceBox::new(),
         }
-    }
-}
-
-fn device(device: &DeviceStatus, arena: &mut Arena) -> gpudibs_device_status {
-    gpudibs_device_status {
-        uuid: arena.text(&device.uuid),
-        name: arena.text(&device.name),
-        index: number(device.index),
-        ordinal: number(device.ordinal),
-        memory_total: number(device.memory_total),
-        memory_used: number(device.memory_used),
-        utilization: number(device.utilization),
-        state: match device.state {
-            DeviceState::Free => GPUDIBS_DEVICE_FREE,
-            DeviceState::Held => GPUDIBS_DEVICE_HELD,
-            DeviceState::Shared => GPUDIBS_DEVICE_SHARED,
-            DeviceState::Unmanaged => GPUDIBS_DEVICE_UNMANAGED,
-            DeviceState::Drained => GPUDIBS_DEVICE_DRAINED,
-            DeviceState::Unhealthy => GPUDIBS_DEVICE_UNHEALTHY,
-        },
-        state_name: arena.text(device.state.as_str()),
-        reason: arena.optional_text(device.reason.as_ref()),
-        leases: arena.texts(&device.leases),
-        lease_count: device.leases.len(),
-        memory_booked: number(Some(device.memory_booked)),
-        mig: arena.optional_text(device.mig.as_ref()),
-        processes: arena.records(&device.processes, process),
-        process_count: device.processes.len(),
-    }
-}
-
-fn process(process: &DeviceProcess, arena: &mut Arena) -> gpudibs_device_process {
-    gpudibs_device_process {
-        name: arena.optional_text(process.name.as_ref()),
-        user: arena.optional_text(process.user.as_ref()),
-        lease: arena.optional_text(process.lease),
-        memory_used: number(process.memory_used),
-        pid: number(Some(process.pid)),
     }
 }
 
@@ -208,19 +171,19 @@ pub extern "C" fn gpudibs_snapshot_warning(
     snapshot: Option<&gpudibs_snapshot>,
     i: usize,
 ) -> *const c_char {
-    answer(|| snapshot?.records.warnings.get(i).copied())
+    answer(|| Some(snapshot?.records.warnings.get(i)?.as_ptr()))
 }
 
 /// The state directory.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_snapshot_dir(snapshot: Option<&gpudibs_snapshot>) -> *const c_char {
-    answer(|| Some(snapshot?.records.dir))
+    answer(|| Some(snapshot?.records.dir.as_ptr()))
 }
 
 /// The simulated machine, or NULL if the GPUs are real.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_snapshot_simulated(snapshot: Option<&gpudibs_snapshot>) -> *const c_char {
-    answer(|| Some(snapshot?.records.simulated))
+    answer(|| Some(snapshot?.records.simulated.as_ref()?.as_ptr()))
 }
 
 /// The whole snapshot, as `gpudibs status --json` prints it.

@@ -2,6 +2,7 @@
 
 mod admin;
 mod attach;
+mod check;
 mod check_in;
 mod drain;
 mod environment;
