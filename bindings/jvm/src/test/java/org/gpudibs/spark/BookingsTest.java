@@ -43,8 +43,14 @@ class BookingsTest {
   }
 
   @AfterEach
-  void closePool() {
+  void closePool() throws InterruptedException {
     leases(LeaseStatus::id).forEach(pool::forceRelease);
+    // A keeper that is still running would write to the directory while JUnit deletes it.
+    for (Thread thread : Thread.getAllStackTraces().keySet()) {
+      if (thread.getName().startsWith("gpudibs-keep-")) {
+        thread.join(10_000);
+      }
+    }
     pool.close();
   }
 
