@@ -235,16 +235,15 @@ impl Entry {
         self.hold.as_ref()?.stop.as_ref()
     }
 
-    /// When its held time, over all attempts, reaches its limit.
+    /// When its held time, over all attempts, reaches its limit, or its launcher's does.
     pub fn time_is_up_at(&self) -> Option<Millis> {
-        let left = self.terms.time_limit?.saturating_sub(self.held_before);
-        Some(
-            self.hold
-                .as_ref()
-                .filter(|hold| hold.stop.is_none())?
-                .granted_at
-                .saturating_add(left),
-        )
+        let hold = self.hold.as_ref().filter(|hold| hold.stop.is_none())?;
+        let left = self
+            .terms
+            .time_limit
+            .map(|limit| limit.saturating_sub(self.held_before));
+        let own = left.map(|left| hold.granted_at.saturating_add(left));
+        own.into_iter().chain(hold.gang_deadline).min()
     }
 
     /// Time counts during a grace too, so a stop for any cause can use up the limit.

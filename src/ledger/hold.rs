@@ -11,6 +11,9 @@ pub(crate) struct Hold {
     #[serde(default)]
     pub granted_at: Millis,
     pub booking: Booking,
+    /// For a gang's member, when its launcher's time limit is reached. The launcher may end first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gang_deadline: Option<Millis>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub placeholders: Vec<Placeholder>,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -1,5 +1,5 @@
-//! Where a lease stands. The stored fields stay as every version reads them, and this is the one
-//! place that says what they mean together.
+//! Where a lease stands. The stored fields stay as every version reads them, and the state is
+//! derived from them here.
 
 use super::{Entry, Hold, Stop, Ticket};
 

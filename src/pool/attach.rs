@@ -46,14 +46,13 @@ pub(super) fn record(pool: &Shared, id: LeaseId, newcomers: Vec<Attached>) -> Re
     let has_descriptor = |pid| keep.as_ref().is_ok_and(|keep| process::has_open(pid, keep));
     let mut attached = hold.attached.clone();
     attached.retain(|one| !liveness::attached(dir, &entry, hold, one).is_dead());
-    for mut new_entry in newcomers {
-        if attached.iter().all(|one| one.process != new_entry.process) {
-            new_entry.has_descriptor =
-                new_entry.has_descriptor || has_descriptor(new_entry.process.pid);
-            attached.push(new_entry);
+    for mut added in newcomers {
+        if attached.iter().all(|one| one.process != added.process) {
+            added.has_descriptor = added.has_descriptor || has_descriptor(added.process.pid);
+            attached.push(added);
         }
     }
     policy::attach(&mut transaction.ledger, id, attached)?;
-    transaction.adds = true;
+    transaction.grows = true;
     transaction.finish().map(drop)
 }

@@ -59,8 +59,8 @@ impl Handle {
         // The lead's timer probes the rest of a long queue.
         transaction.reap_front(&state.watching.assignment.watch);
         let is_waiting = self.mark_responsive(state, &mut transaction)?;
-        if let Some(doorbell) = state.doorbell.as_ref().filter(|_| is_waiting) {
-            fifo::silence(&**doorbell);
+        if let Some(owner_fifo) = state.owner_fifo.as_ref().filter(|_| is_waiting) {
+            fifo::silence(&**owner_fifo);
         }
         let now = transaction.now;
         let trouble = match (facts, transaction.config.clone()) {
@@ -139,7 +139,7 @@ impl Handle {
             .transpose()?;
         if keep.is_some() && !state.enlisted.is_empty() {
             policy::attach(&mut transaction.ledger, self.id, state.enlisted.clone())?;
-            transaction.adds = true;
+            transaction.grows = true;
         }
         let outcome = transaction.commit(plan, Some(self.id))?;
         if let Some(facts) = facts {

@@ -25,7 +25,7 @@ impl Pool {
             unknown: Default::default(),
         };
         policy::drain(&mut transaction.ledger, &slots, drain);
-        transaction.adds = true;
+        transaction.grows = true;
         let recorded = record(transaction, EventKind::Drain, &slots, reason);
         // A reset may come next.
         self.0.local().session.let_go();

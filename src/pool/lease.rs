@@ -36,7 +36,7 @@ pub(super) struct Handle {
 pub(super) struct State {
     pub phase: Phase,
     /// None once the lease is over.
-    pub doorbell: Option<Arc<Source>>,
+    pub owner_fifo: Option<Arc<Source>>,
     pub watching: WatchState,
     pub wakeups: u64,
     /// To be attached with the grant.
@@ -141,7 +141,7 @@ impl Lease {
         let until = transaction.now.millis + millis;
         transaction.own_entry(self.0.token())?;
         policy::hold_until(&mut transaction.ledger, self.id(), until)?;
-        transaction.adds = true;
+        transaction.grows = true;
         transaction.finish().map(drop)
     }
 
@@ -173,7 +173,7 @@ impl Lease {
             config: &config,
         };
         policy::requeue(&mut transaction.ledger, &admission, self.id(), now)?;
-        transaction.adds = true;
+        transaction.grows = true;
         transaction.reap();
         // Not confirmed at once: these facts were read while the last attempt had the devices.
         let plan = transaction.schedule(None);
@@ -245,12 +245,12 @@ impl Handle {
         (id, tenure): OwnerToken,
         request: Request,
         enlisted: Vec<Attached>,
-        doorbell: Arc<Source>,
+        owner_fifo: Arc<Source>,
     ) -> Arc<Self> {
-        let reactor = Arc::clone(&doorbell.reactor);
+        let reactor = Arc::clone(&owner_fifo.reactor);
         let state = State {
             phase: Phase::Waiting,
-            doorbell: Some(doorbell),
+            owner_fifo: Some(owner_fifo),
             watching: WatchState::default(),
             wakeups: 0,
             enlisted,
@@ -289,7 +289,7 @@ impl Handle {
         let keep = self.with_granted(|(_, keep)| keep.take());
         let told = Transaction::open(&self.pool, true).and_then(|mut transaction| {
             // Closed before the reaping, which would otherwise find this process keeping it.
-            drop((keep, state.doorbell.take()));
+            drop((keep, state.owner_fifo.take()));
             policy::leave(&mut transaction.ledger, self.token(), change);
             transaction.reap_around(self.id);
             transaction.finish()
@@ -297,17 +297,17 @@ impl Handle {
         if told.is_err() {
             lock(&self.pool.local().owed_releases).push((self.token(), change));
         }
-        self.close_doorbell(state, why);
+        self.close_owner_fifo(state, why);
         told.map(drop)
     }
 
     pub fn close(&self, state: &mut State, why: Error) {
         self.close_keep_fd();
-        self.close_doorbell(state, why);
+        self.close_owner_fifo(state, why);
     }
 
-    fn close_doorbell(&self, state: &mut State, why: Error) {
-        state.doorbell = None;
+    fn close_owner_fifo(&self, state: &mut State, why: Error) {
+        state.owner_fifo = None;
         state.phase = Phase::Over(why);
         self.stop_watching(state, None);
     }

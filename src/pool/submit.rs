@@ -84,7 +84,7 @@ fn try_submit(
 
     let mut transaction = Transaction::begin(pool)?;
     transaction.require_known_features()?;
-    transaction.adds = true;
+    transaction.grows = true;
     let (config, now) = (transaction.config.clone()?, transaction.now);
     let slots = policy::observe(&mut transaction.ledger, facts, &config, now)?;
     let admission = Admission {
@@ -124,7 +124,7 @@ pub(super) fn adopt(pool: &Arc<Shared>, lease: &str) -> Result<Lease> {
     let entry = new_entry(pool);
     let mut transaction = Transaction::begin(pool)?;
     transaction.require_known_features()?;
-    transaction.adds = true;
+    transaction.grows = true;
     let id = match policy::adopt(&mut transaction.ledger, lease, entry, &facts) {
         // Only a lease with GPUs needs the driver.
         Err(unseen) if unseen.kind() == ErrorKind::Impossible => driver.and(Err(unseen)),
@@ -158,10 +158,16 @@ fn own(
     facts: &HostFacts,
 ) -> Result<Lease> {
     let reactor = pool.reactor()?;
-    let doorbell = PrivateFd::new(transaction.hold_fifo((id, None))?, transaction.dir().gate());
-    let doorbell = reactor.watch(id, doorbell)?;
+    let owner_fifo = PrivateFd::new(transaction.hold_fifo((id, None))?, transaction.dir().gate());
+    let owner_fifo = reactor.watch(id, owner_fifo)?;
     let token = (id, transaction.entry(id)?.tenure);
-    let lease = Handle::new(Arc::clone(pool), token, request.clone(), enlisted, doorbell);
+    let lease = Handle::new(
+        Arc::clone(pool),
+        token,
+        request.clone(),
+        enlisted,
+        owner_fifo,
+    );
     lease.conclude(&mut lease.state(), transaction, plan, Some(facts))?;
     reactor.register(&lease);
     Ok(Lease(lease))

@@ -31,7 +31,7 @@ pub(crate) struct Transaction<'a> {
     /// Whether to remove leftover files from the directory.
     pub sweeps: bool,
     /// Whether the ledger may grow by more than a release can make it.
-    pub adds: bool,
+    pub grows: bool,
     pub recorder: EventRecorder,
     local: &'a Local,
     files: LedgerFiles,
@@ -106,7 +106,7 @@ impl<'a> Transaction<'a> {
             recorder: EventRecorder::begin(&ledger),
             config: local.config(&dir),
             sweeps: files.needs_repair() || files.generation() % SWEEP_EVERY == 0,
-            adds: files.needs_repair() && files.generation() == 0,
+            grows: files.needs_repair() && files.generation() == 0,
             notices_before: ledger
                 .leases
                 .iter()
@@ -306,7 +306,7 @@ impl<'a> Transaction<'a> {
             .chain(&waiters)
             .for_each(|&id| fifo::ring(dir, id));
         let ledger = Arc::new(self.ledger);
-        *lock(&self.local.committed) = self.files.commit(dir, &ledger, self.adds)?;
+        *lock(&self.local.committed) = self.files.commit(dir, &ledger, self.grows)?;
         self.made.names.clear();
         let events = self.recorder.finish(&ledger, self.now);
         if !events.is_empty() {

@@ -60,7 +60,7 @@ fn poll(fds: &[BorrowedFd<'_>], deadline: Option<Instant>) -> Result<Vec<bool>> 
 
 impl State {
     fn sources(&self) -> impl Iterator<Item = &Arc<Source>> {
-        self.doorbell
+        self.owner_fifo
             .iter()
             .chain(self.watching.watches.iter().map(|(_, source)| source))
     }
@@ -110,7 +110,7 @@ impl Handle {
     }
 
     fn answer(&self, state: &mut State) -> Result<()> {
-        let Some(doorbell) = state.doorbell.clone() else {
+        let Some(owner_fifo) = state.owner_fifo.clone() else {
             return Ok(());
         };
         let fds: Vec<_> = state.sources().map(|source| source.as_fd()).collect();
@@ -130,7 +130,7 @@ impl Handle {
         let poll = state.watching.assignment.poll.map(Duration::from_millis);
         let wants_facts =
             state.phase == Phase::Waiting && (is_woken || poll.is_some_and(|it| rested >= it));
-        fifo::silence(&*doorbell);
+        fifo::silence(&*owner_fifo);
         if wants_facts && poll.is_some() {
             // Rate-limited, since another process may see a GPU as free that this one sees in use, and
             // would offer it again at once.

@@ -202,12 +202,12 @@ impl LedgerFiles {
     }
 
     /// Writes the ledger if it changed. On failure the files still hold the old one.
-    /// A transaction that `adds` to it must also leave room for later releases.
+    /// A transaction that `grows` it must also leave room for later releases.
     pub fn commit(
         mut self,
         dir: &Dir<'_>,
         ledger: &Arc<Ledger>,
-        adds: bool,
+        grows: bool,
     ) -> Result<Option<Committed>> {
         let body = serde_json::to_vec(&**ledger);
         let body = body.map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))?;
@@ -216,7 +216,7 @@ impl LedgerFiles {
             Some(header) => (header, self.main.bytes[..header.size()].to_vec()),
             None => {
                 let (header, document) = document::encode(self.generation().wrapping_add(1), &body);
-                self.write(dir, &document, ledger.leases.len(), adds)?;
+                self.write(dir, &document, ledger.leases.len(), grows)?;
                 (header, document)
             }
         };
@@ -232,10 +232,10 @@ impl LedgerFiles {
         self.header.filter(|_| self.in_step)
     }
 
-    fn write(&mut self, dir: &Dir<'_>, document: &[u8], leases: usize, adds: bool) -> Result<()> {
+    fn write(&mut self, dir: &Dir<'_>, document: &[u8], leases: usize, grows: bool) -> Result<()> {
         let spare = BLOCK / 2 + leases * SPARE_PER_LEASE;
         let roomy = (document.len() + spare).next_multiple_of(BLOCK);
-        let size = if adds { roomy } else { document.len() };
+        let size = if grows { roomy } else { document.len() };
         if size as u64 > limits::LEDGER_BYTES {
             return Err(too_large(dir));
         }

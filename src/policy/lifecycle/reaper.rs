@@ -38,7 +38,7 @@ pub(crate) fn reap(ledger: &mut Ledger, liveness: &[(LeaseId, Liveness)], now: N
 fn end_unkept(ledger: &mut Ledger, now: Now) {
     // Inner leases come after their outer one, so going backwards settles them first.
     let mut needed_by_inner = HashSet::new();
-    let mut has_parked_inner = false;
+    let mut has_suspended_inner = false;
     let mut over = BTreeSet::new();
     for entry in ledger.leases.iter().rev() {
         let kept = entry.hold.as_ref().is_some_and(|hold| {
@@ -49,12 +49,12 @@ fn end_unkept(ledger: &mut Ledger, now: Now) {
         if !kept && entry.owner_gone {
             over.insert(entry.id);
         } else if let State::Suspended { previous: None } = entry.state() {
-            has_parked_inner |= entry.within.is_some();
+            has_suspended_inner |= entry.within.is_some();
         } else {
             needed_by_inner.extend(entry.within);
         }
     }
-    if has_parked_inner {
+    if has_suspended_inner {
         over.iter().rev().for_each(|&id| move_inner_up(ledger, id));
     }
     over.iter().for_each(|&id| free_devices(ledger, id, now));
@@ -109,7 +109,9 @@ fn enforce_deadlines(ledger: &mut Ledger, now: Now) {
                 .iter_mut()
                 .for_each(|hold| hold.placeholders.clear());
         }
-        if is_due(entry.time_is_up_at()) {
+        // A launcher that is stopping for another cause can still use up its gang's time.
+        let gang_is_out_of_time = !entry.gang.is_empty() && !entry.has_time_left(now);
+        if gang_is_out_of_time || is_due(entry.time_is_up_at()) {
             let id = entry.id;
             stop::enforce_time_limit(ledger, id, now);
         }

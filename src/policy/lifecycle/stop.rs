@@ -74,6 +74,11 @@ pub(crate) fn enforce_time_limit(ledger: &mut Ledger, id: LeaseId, now: Now) {
     let members = ledger.leases.iter().filter(|one| one.launcher == Some(id));
     for member in members.map(|one| one.id).collect::<Vec<_>>() {
         dismiss(ledger, member, StopCause::TimeLimit, None, now);
+        // A member that is already stopping for another cause must not queue again.
+        let entry = ledger.get_mut(member).filter(|entry| entry.terms.requeue);
+        if let Some(stop) = entry.and_then(|entry| entry.hold.as_mut()?.stop.as_mut()) {
+            stop.cause = Stored::Known(StopCause::TimeLimit);
+        }
     }
 }
 

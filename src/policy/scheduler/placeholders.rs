@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::ledger::{Booking, Entry, Kind, LeaseId, Ledger, Need, Now, Placeholder, Slot, Ticket};
+use crate::ledger::{Booking, Entry, Kind, LeaseId, Ledger, Need, Placeholder, Slot, Ticket};
 use crate::policy::admission::gang::{inherit, lacks_links, launchers, launchers_of};
 use crate::policy::resources::devices::{DeviceAllocator, Horizon};
 
@@ -96,13 +96,7 @@ fn cut(
 }
 
 /// Takes the placeholder out, which also frees what the member does not need of it.
-pub(crate) fn take_placeholder(
-    ledger: &mut Ledger,
-    member: LeaseId,
-    launcher: LeaseId,
-    at: usize,
-    now: Now,
-) {
+pub(crate) fn take_placeholder(ledger: &mut Ledger, member: LeaseId, launcher: LeaseId, at: usize) {
     let Some(launcher) = ledger.get_mut(launcher) else {
         return;
     };
@@ -114,12 +108,6 @@ pub(crate) fn take_placeholder(
     if let Some(member) = ledger.get_mut(member) {
         inherit(member, &launcher);
         member.launcher = Some(launcher.id);
-        // The member carries the gang's limit itself, since the launcher may end first.
-        let left = launcher
-            .time_is_up_at()
-            .map(|end| end.saturating_sub(now.millis));
-        let limit = left.map(|left| left.saturating_add(member.held_before));
-        member.terms.time_limit = limit.into_iter().chain(member.terms.time_limit).min();
     }
 }
 

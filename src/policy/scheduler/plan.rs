@@ -145,8 +145,10 @@ fn grant(ledger: &mut Ledger, reservation: Reservation, now: Now) {
         let record = &mut ledger.devices[slot];
         (record.touched, record.unmanaged) = (false, false);
     }
+    let launcher = reservation.placeholder.and_then(|(id, _)| ledger.get(id));
+    let gang_deadline = launcher.and_then(Entry::time_is_up_at);
     if let Some((launcher, at)) = reservation.placeholder {
-        placeholders::take_placeholder(ledger, reservation.by, launcher, at, now);
+        placeholders::take_placeholder(ledger, reservation.by, launcher, at);
     }
     if let Some(entry) = ledger.get_mut(reservation.by) {
         let mut bookings = reservation.bookings.into_iter();
@@ -156,6 +158,7 @@ fn grant(ledger: &mut Ledger, reservation: Reservation, now: Now) {
         entry.hold = Some(Hold {
             attempt: entry.attempt,
             granted_at: now.millis,
+            gang_deadline,
             booking: bookings.next().unwrap_or_default(),
             placeholders: placeholders::placeholders(entry, bookings),
             ..Hold::default()

@@ -176,3 +176,37 @@ fn shares_that_do_not_fit_packed_are_spread_and_not_starved() {
         assert!(world.is_held(launcher), "{gang}");
     }
 }
+
+const TIMED_GANG: &str = "app=a gang=w:members=1,gpus=1 time-limit=6s requeue";
+
+#[test]
+fn members_long_stop_does_not_use_up_its_launchers_time() {
+    let mut world = World::new("dgx-h100", "");
+    let launcher = world.ask(1, TIMED_GANG);
+    let member = world.ask(1, "app=a group=w requeue");
+    world.pass(1000);
+    policy::suspend(&mut world.ledger, &[launcher, member], world.now).unwrap();
+    world.requeue(launcher);
+    world.pass(3000);
+    world.requeue(member);
+    policy::resume(&mut world.ledger, &[launcher, member], world.now).unwrap();
+    world.pass(0);
+    world.pass(4999);
+    assert!(world.is_held(member) && world.stopping().is_empty());
+    world.release(launcher);
+    world.pass(1);
+    assert_eq!(world.stopping(), [member]);
+}
+
+#[test]
+fn limit_reached_in_a_launchers_grace_ends_its_members_too() {
+    let mut world = World::new("dgx-h100", "");
+    let launcher = world.ask(1, &TIMED_GANG.replace("members=1", "members=2"));
+    let [quick, slow] = [(); 2].map(|()| world.ask(1, "app=a group=w requeue"));
+    policy::evict(&mut world.ledger, &[launcher, quick, slow], world.now).unwrap();
+    world.requeue(quick);
+    world.pass(6000);
+    world.release(launcher);
+    assert!(world.ledger.get(quick).is_none());
+    assert!(!world.status(slow).stop.unwrap().requeue);
+}

@@ -63,12 +63,19 @@ pub fn launch(config: RunConfig, grant: &Grant) -> Result<KeeperHandle> {
 
 /// Outlasts another process's stall with the lock, which must not cost the job its grant.
 fn record(config: RunConfig, pids: [u32; 2]) -> Result<()> {
+    let mut is_explained = config.quiet;
     loop {
         let recorded = config.lease.enlist(&pids);
         // A Ctrl-C from before the fork did not reach the command's process.
         config.signals.check()?;
         match recorded {
-            Err(error) if error.kind() == ErrorKind::LockTimeout => {}
+            Err(error) if error.kind() == ErrorKind::LockTimeout => {
+                if !std::mem::replace(&mut is_explained, true) {
+                    say(format_args!(
+                        "the command will start once the pool answers: {error}"
+                    ));
+                }
+            }
             recorded => return Ok(recorded?),
         }
     }
