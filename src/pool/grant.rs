@@ -67,10 +67,8 @@ impl Grant {
     ) -> Self {
         let all = facts.machine.list();
         let ordinals = pool.environment.cuda.ordinals(&facts.machine);
-        let find = |slot: usize| {
-            all.iter()
-                .position(|device| device.uuid() == ledger.devices[slot].uuid)
-        };
+        let by_uuid: BTreeMap<&str, usize> = all.iter().map(|it| it.uuid()).zip(0..).collect();
+        let find = |slot: usize| by_uuid.get(ledger.devices[slot].uuid.as_str()).copied();
         let positions: Vec<usize> = entry.held_slots().filter_map(find).collect();
         let device = |&at: &usize| Device {
             uuid: all[at].uuid().to_owned(),

@@ -1,6 +1,8 @@
 //! Which facts a decision rests on. A request is first decided on what is remembered of the
 //! devices, and that decision stands only once these facts have been read afresh.
 
+use std::collections::BTreeSet;
+
 use crate::inventory::{Detail, Query};
 use crate::ledger::{Entry, Ledger, Slot, Ticket};
 use crate::policy::Admission;
@@ -48,10 +50,14 @@ fn for_grant(
     ticket: &Ticket,
     add: &mut impl FnMut(Slot, Detail),
 ) {
-    let booked: Vec<Slot> = entry.booked_slots().collect();
+    let mut booked: Vec<Slot> = entry.booked_slots().collect();
+    booked.sort_unstable();
     booked.iter().for_each(|&slot| add(slot, Detail::Usage));
     // A GPU that is lost or in MIG mode changes CUDA's numbers for those after it.
-    let last = admission.slots.iter().rposition(|it| booked.contains(it));
+    let last = admission
+        .slots
+        .iter()
+        .rposition(|it| booked.binary_search(it).is_ok());
     let before = &admission.slots[..last.unwrap_or(0)];
     before.iter().for_each(|&slot| add(slot, Detail::Identity));
     // Unmanaged use may have ended, which matters where one GPU is better than another.
@@ -73,7 +79,7 @@ fn for_queueing(
 ) {
     let bookings = ledger.holders().flat_map(|(holder, _)| holder.bookings());
     let whole = bookings.filter(|booking| booking.bytes.is_empty());
-    let held: Vec<Slot> = whole.flat_map(|booking| booking.devices.clone()).collect();
+    let held: BTreeSet<Slot> = whole.flat_map(|booking| booking.devices.clone()).collect();
     // A request may queue only if enough candidates are healthy. For these kinds of request, checking
     // the first few is not enough.
     let needs_all = entry.need.share().is_some()

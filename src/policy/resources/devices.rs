@@ -58,16 +58,19 @@ impl<'a> DeviceAllocator<'a> {
         for (slot, bytes) in booking.parts() {
             self.take_part(slot, bytes);
         }
+        // MIG mode may have been switched under a lease.
+        if self.ledger.devices.iter().any(|it| it.parent.is_some()) {
+            for (other, load) in self.loads.iter_mut().enumerate() {
+                let overlaps = |&slot: &Slot| other != slot && self.ledger.overlap(slot, other);
+                load.closed |= booking.devices.iter().any(overlaps);
+            }
+        }
     }
 
     fn take_part(&mut self, slot: Slot, bytes: Option<u64>) {
         let load = &mut self.loads[slot];
         load.booked = load.booked.saturating_add(bytes.unwrap_or(0));
         load.closed |= bytes.is_none();
-        // MIG mode may have been switched under a lease.
-        for (other, load) in self.loads.iter_mut().enumerate() {
-            load.closed |= other != slot && self.ledger.overlap(slot, other);
-        }
         // An outer lease has its own part of the memory for each of its instances.
         let bytes = bytes.or(self.ledger.devices[slot].memory_part);
         for sibling in self.ledger.siblings(slot).filter(|_| self.outer.is_none()) {
@@ -272,6 +275,14 @@ impl<'a> DeviceAllocator<'a> {
             return (count == 0).then(Vec::new);
         }
         let ranks: Vec<R> = among.iter().map(|&slot| rank(slot)).collect();
+        let mut by_rank = Vec::from_iter(0..among.len());
+        by_rank.sort_by_key(|&at| &ranks[at]);
+        let has_links = |&slot: &Slot| !self.ledger.devices[slot].links.is_empty();
+        if !part.need.nvlink && !among.iter().any(has_links) {
+            by_rank.truncate(count);
+            by_rank.sort_unstable();
+            return Some(by_rank.into_iter().map(|at| among[at]).collect());
+        }
         let link = |a: Slot, b: Slot| {
             self.ledger.devices[a]
                 .links
@@ -291,7 +302,7 @@ impl<'a> DeviceAllocator<'a> {
         let choice = Choice {
             costs: ranks
                 .iter()
-                .map(|own| ranks.iter().filter(|other| *other < own).count() as u64)
+                .map(|own| by_rank.partition_point(|&at| ranks[at] < *own) as u64)
                 .collect(),
             links: among
                 .iter()

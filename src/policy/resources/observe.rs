@@ -1,8 +1,9 @@
 //! Bringing what one process sees of the host into the ledger.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::placement::LARGEST_HOST;
 use super::usage::{Attribution, Lineage, Usage};
 use crate::config::Config;
 use crate::inventory::{Detail, Device, Gpu, Link, Machine};
@@ -36,20 +37,23 @@ pub(crate) fn observe(
     now: Now,
 ) -> Result<Vec<Slot>> {
     let devices = facts.machine.list();
-    if ledger.leases.is_empty() && !devices.is_empty() {
-        forget_vanished(ledger, &devices, now);
-    }
-    let slots: Vec<Slot> = devices
-        .iter()
-        .map(|device| slot_of(ledger, device.uuid()))
-        .collect();
+    let slots = assign_slots(ledger, &devices, now);
     if ledger.devices.len() > 4 * limits::DEVICES {
         let message = "the ledger knows too many devices; it forgets old ones once it has no lease";
         return Err(Error::new(ErrorKind::Limit, message));
     }
+    let gpus = &facts.machine.devices[..];
+    // Without a topology all links are alike, and on a large host they would be most of the ledger.
+    let has_topology = |gpu: &Gpu| !gpu.links.is_empty() || !gpu.numa_nodes.is_empty();
+    let stores_links = gpus.len() <= LARGEST_HOST || gpus.iter().any(has_topology);
     for (&device, &slot) in devices.iter().zip(&slots) {
         if device.gpu.unreachable.is_none() {
-            note_shape(&mut ledger.devices[slot], device, &facts.machine, &slots);
+            let record = &mut ledger.devices[slot];
+            note_shape(record, device);
+            match device.instance {
+                None if stores_links => note_links(record, device.gpu, gpus, &slots),
+                _ => record.links.clear(),
+            }
         }
         if device.fault().is_none() && device.detail() >= Detail::Health {
             outage::note_healthy(ledger, slot);
@@ -65,21 +69,30 @@ pub(crate) fn observe(
     Ok(slots)
 }
 
-fn slot_of(ledger: &mut Ledger, uuid: &str) -> Slot {
-    ledger
-        .devices
-        .iter()
-        .position(|record| record.uuid == uuid)
-        .unwrap_or_else(|| {
+/// Gives each device's slot, and adds a record for each new one.
+fn assign_slots(ledger: &mut Ledger, devices: &[Device<'_>], now: Now) -> Vec<Slot> {
+    let known = ledger.devices.iter().map(|record| record.uuid.as_str());
+    if known.eq(devices.iter().map(Device::uuid)) {
+        return (0..devices.len()).collect();
+    }
+    if ledger.leases.is_empty() && !devices.is_empty() {
+        forget_vanished(ledger, devices, now);
+    }
+    let known = ledger.devices.iter().map(|record| record.uuid.clone());
+    let mut slots: BTreeMap<String, Slot> = known.zip(0..).collect();
+    let slot_of = |device: &Device<'_>| {
+        *slots.entry(device.uuid().to_owned()).or_insert_with(|| {
             ledger.devices.push(DeviceRecord {
-                uuid: uuid.to_owned(),
+                uuid: device.uuid().to_owned(),
                 ..DeviceRecord::default()
             });
             ledger.devices.len() - 1
         })
+    };
+    devices.iter().map(slot_of).collect()
 }
 
-fn note_shape(record: &mut DeviceRecord, device: Device<'_>, machine: &Machine, slots: &[Slot]) {
+fn note_shape(record: &mut DeviceRecord, device: Device<'_>) {
     record.bus_id = device.bus_id().map(str::to_owned);
     if device.detail() >= Detail::Health {
         record.memory = device
@@ -95,13 +108,15 @@ fn note_shape(record: &mut DeviceRecord, device: Device<'_>, machine: &Machine, 
             .memory_total()
             .zip(device.gpu.memory_total)
             .map(|(own, all)| millionths(own, all));
-        return;
     }
-    for (at, (other, &slot)) in machine.devices.iter().zip(slots).enumerate() {
+}
+
+fn note_links(record: &mut DeviceRecord, gpu: &Gpu, gpus: &[Gpu], slots: &[Slot]) {
+    for (at, (other, &slot)) in gpus.iter().zip(slots).enumerate() {
         if record.links.len() <= slot {
             record.links.resize(slot + 1, 0);
         }
-        record.links[slot] = strength(device.gpu, other, device.gpu.links.get(at));
+        record.links[slot] = strength(gpu, other, gpu.links.get(at));
     }
 }
 
@@ -193,8 +208,9 @@ fn note_use(
 /// With no lease, nothing refers to a slot, so replaced GPUs and old MIG instances can go.
 fn forget_vanished(ledger: &mut Ledger, devices: &[Device<'_>], now: Now) {
     let known = ledger.devices.len();
+    let present: BTreeSet<&str> = devices.iter().map(Device::uuid).collect();
     ledger.devices.retain(|record| {
-        devices.iter().any(|device| device.uuid() == record.uuid)
+        present.contains(record.uuid.as_str())
             || record.may_linger(now)
             || record.drain.is_some()
             || !record.unknown.0.is_empty()

@@ -9,6 +9,11 @@ use std::cmp::Reverse;
 
 /// Up to this many sets, which covers any request among 16 devices, all are tried.
 const EXHAUSTIVE_LIMIT: u64 = 13_000;
+/// The most GPUs in a real host. Beyond this many, the search does no more than a few passes over
+/// the links.
+pub(crate) const LARGEST_HOST: usize = 72;
+/// Sets are grown from at least this many devices, however large the host.
+const FEWEST_SEEDS: usize = 4;
 
 /// The devices to choose from, by position.
 pub(crate) struct Choice {
@@ -33,7 +38,7 @@ impl Choice {
     /// The positions of the best `count`, in order.
     pub fn best(&self, count: usize) -> Option<Vec<usize>> {
         let mut best = None;
-        if combinations(self.costs.len(), count) <= EXHAUSTIVE_LIMIT {
+        if count <= LARGEST_HOST && combinations(self.costs.len(), count) <= EXHAUSTIVE_LIMIT {
             self.try_all(
                 count,
                 &mut Vec::with_capacity(count),
@@ -41,9 +46,7 @@ impl Choice {
                 &mut best,
             );
         } else {
-            best = (0..self.costs.len())
-                .filter_map(|seed| self.grow(seed, count))
-                .min();
+            best = self.grow_from_best_seeds(count);
         }
         best.map(|(_, set)| set)
     }
@@ -83,6 +86,44 @@ impl Choice {
                 set.pop();
             }
         }
+    }
+
+    /// Grows a set from every device, or on a large host from only the most promising.
+    fn grow_from_best_seeds(&self, count: usize) -> Option<(Score, Vec<usize>)> {
+        let devices = self.costs.len();
+        let most = (LARGEST_HOST.pow(3) / (devices * count)).max(FEWEST_SEEDS);
+        let mut seeds = Vec::from_iter(0..devices);
+        if most < devices {
+            let estimates =
+                (0..devices).filter_map(|seed| Some((self.estimate(seed, count)?, seed)));
+            let mut estimates = Vec::from_iter(estimates);
+            estimates.sort_unstable();
+            seeds = estimates.into_iter().map(|(_, seed)| seed).collect();
+        }
+        // A seed that fails is not counted, so the limit never hides a linked set.
+        let sets = seeds.into_iter().filter_map(|seed| self.grow(seed, count));
+        sets.take(most).min()
+    }
+
+    /// The score of the seed's best set if only its own links counted. None if too few are strong enough.
+    fn estimate(&self, seed: usize, count: usize) -> Option<Score> {
+        let mut others: Vec<(Score, usize)> = (0..self.costs.len())
+            .filter(|&other| other != seed && self.link(seed, other) >= self.least_link)
+            .map(|other| {
+                (
+                    self.with(Score::default(), other, self.link(seed, other).into()),
+                    other,
+                )
+            })
+            .collect();
+        if others.len() >= count {
+            others.select_nth_unstable(count - 1);
+        }
+        let alone = self.with(Score::default(), seed, 0);
+        let best = others.get(..count - 1)?.iter();
+        Some(best.fold(alone, |score, &(own, other)| {
+            self.with(score, other, own.inner.0)
+        }))
     }
 
     /// Starts from one device and keeps adding the one that scores best.

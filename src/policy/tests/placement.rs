@@ -125,6 +125,52 @@ fn large_machine_gets_a_whole_island() {
     );
 }
 
+/// 512 GPUs. Those of each island are 8 apart, and one late island has the stronger links.
+fn host_of_eight_islands() -> World {
+    let mut world = World::new("dgx-1", "");
+    world.machine = machine(&[0; 512], |a, b| match (a % 8, b % 8) {
+        (6, 6) => Link::Nv(18),
+        (a, b) if a == b => Link::Nv(12),
+        _ => Link::Sys,
+    });
+    world
+}
+
+#[test]
+fn huge_host_gives_its_strongest_island_and_then_fills_the_smallest_that_fits() {
+    let mut world = host_of_eight_islands();
+    world.ask(1, "devices=2,5,13,21");
+    for (keys, island) in [
+        ("gpus=64", 6),
+        ("gpus=62 nvlink", 2),
+        ("gpus=60", 5),
+        ("gpus=64 nvlink", 0),
+    ] {
+        let set = ask(&mut world, keys);
+        assert!(!set.is_empty(), "{keys}");
+        assert!(set.iter().all(|gpu| gpu % 8 == island), "{keys}: {set:?}");
+    }
+    let too_many = world.try_ask(1, "gpus=65 nvlink").unwrap_err();
+    assert_eq!(too_many.kind(), ErrorKind::Impossible);
+}
+
+#[test]
+fn all_but_one_of_a_huge_host_leaves_out_a_weakly_linked_gpu() {
+    let set = ask(&mut host_of_eight_islands(), "gpus=511");
+    assert_eq!(set.len(), 511);
+    assert_eq!(set.iter().filter(|&gpu| gpu % 8 == 6).count(), 64);
+}
+
+#[test]
+fn huge_host_without_a_topology_gives_the_preferred_and_then_the_lowest_gpus() {
+    let mut world = host_of_eight_islands();
+    for gpu in &mut world.machine.devices {
+        (gpu.links, gpu.numa_nodes) = (Vec::new(), Vec::new());
+    }
+    world.ask(1, "devices=1");
+    assert_eq!(ask(&mut world, "gpus=4 prefer=300"), [0, 2, 3, 300]);
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
