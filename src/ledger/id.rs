@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::{Error, text};
 
 const WIDTH: usize = 10;
+const MOST_DIGITS: usize = 13;
 const RADIX: u64 = 36;
 
 /// Names a lease from its submission to its end, and is never used again.
@@ -30,8 +31,8 @@ impl LeaseId {
         Self(unix_micros.max(self.0.saturating_add(1)))
     }
 
-    fn text(self) -> String {
-        let mut digits = [b'0'; 13];
+    fn text(self, digits: &mut [u8; MOST_DIGITS]) -> &str {
+        digits.fill(b'0');
         let (mut rest, mut start) = (self.0, digits.len());
         while rest > 0 {
             start -= 1;
@@ -39,13 +40,13 @@ impl LeaseId {
             rest /= RADIX;
         }
         let digits = &digits[start.min(digits.len() - WIDTH)..];
-        String::from_utf8_lossy(digits).into_owned()
+        str::from_utf8(digits).expect("digits are ASCII")
     }
 }
 
 impl fmt::Display for LeaseId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&self.text())
+        out.pad(self.text(&mut [0; MOST_DIGITS]))
     }
 }
 
@@ -68,7 +69,7 @@ impl FromStr for LeaseId {
 
 impl Serialize for LeaseId {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_str(&self.text())
+        out.serialize_str(self.text(&mut [0; MOST_DIGITS]))
     }
 }
 

@@ -209,8 +209,9 @@ impl LedgerFiles {
         ledger: &Arc<Ledger>,
         grows: bool,
     ) -> Result<Option<Committed>> {
-        let body = serde_json::to_vec(&**ledger);
-        let body = body.map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))?;
+        let mut body = Vec::with_capacity(self.main.bytes.len() + BLOCK);
+        serde_json::to_writer(&mut body, &**ledger)
+            .map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))?;
         let is_same = |header: &Header| header.unchecked_body(&self.main.bytes) == Some(&body);
         let (header, document) = match self.current().filter(is_same) {
             Some(header) => (header, self.main.bytes[..header.size()].to_vec()),

@@ -166,7 +166,7 @@ impl<'a> DeviceAllocator<'a> {
 
     /// The free candidates. Of MIG instances that share memory, only as many as fit in it together.
     fn free(&self, part: Part<'_>) -> Vec<Slot> {
-        let mut free: Vec<Slot> = Vec::new();
+        let mut free: Vec<Slot> = Vec::with_capacity(part.candidates.len());
         for &slot in part.candidates {
             let siblings = self.ledger.siblings(slot);
             let chosen = siblings.filter(|other| self.outer.is_none() && free.contains(other));
