@@ -67,7 +67,9 @@ impl Eligible {
         {
             let rank = |at: usize| order.iter().position(|&listed| listed == at);
             let of_gpu = |at: usize| rank(devices[at].gpu.index as usize);
-            eligible.usable.sort_by_key(|&at| rank(at).or(of_gpu(at)));
+            eligible
+                .usable
+                .sort_by_cached_key(|&at| rank(at).or(of_gpu(at)));
         }
         Ok(eligible)
     }
@@ -227,9 +229,11 @@ pub(crate) fn resolve(selectors: &[Selector], devices: &[Device<'_>]) -> Result<
     let mut positions = Vec::new();
     for selector in selectors {
         let is_exact = |device: &Device<'_>| {
-            let names = [Some(device.uuid().to_owned()), device.older_mig_name()];
-            let mut names = names.into_iter().flatten();
-            matches!(selector, Selector::Uuid(text) if names.any(|it| it.eq_ignore_ascii_case(text)))
+            let Selector::Uuid(text) = selector else {
+                return false;
+            };
+            let is_named = |name: &str| name.eq_ignore_ascii_case(text);
+            is_named(device.uuid()) || device.older_mig_name().as_deref().is_some_and(is_named)
         };
         let has_exact = devices.iter().any(is_exact);
         if let Some(index) = selector.index_it_resembles().filter(|_| !has_exact) {
