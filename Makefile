@@ -24,8 +24,22 @@ ifeq ($(shell readlink /proc/self/ns/pid),pid:[4026531836])
 export IN_INITIAL_PID_NAMESPACE = 1
 endif
 
-test-rust: $(VENV)/ready jar-debug
+# Version 0.1.0, for the tests in which two versions share a pool. They are skipped without its commit.
+RELEASED := acbdcba
+ifneq ($(shell git rev-parse --quiet --verify '$(RELEASED)^{commit}' 2>/dev/null),)
+export RELEASED_GPUDIBS = $(CURDIR)/build/released/target/debug/gpudibs
+$(RELEASED_GPUDIBS):
+	mkdir -p build/released
+	git archive $(RELEASED) | tar -x -C build/released
+	cd build/released && cargo build --locked --target-dir target --bin gpudibs
+endif
+
+test-rust: $(VENV)/ready jar-debug $(RELEASED_GPUDIBS)
 	cargo test --locked
+
+.PHONY: list-skipped
+list-skipped:
+	cargo test --locked --tests -- --ignored --list
 
 # Needs an idle NVIDIA GPU, so it is no part of `test`. Without Rust, it takes gpudibs and
 # libgpudibs.so as they were carried to BINARIES.
@@ -37,6 +51,11 @@ test-gpu: $(if $(and $(filter target/release,$(BINARIES)),$(shell command -v car
 # BENCH="run memory" picks some of the benchmarks.
 bench: build $(VENV)/ready
 	$(VENV)/bin/python benches $(BENCH)
+
+# Prints when each job of the CSV file WORKLOAD starts. ORDER and CONFIG change the policy.
+.PHONY: replay
+replay:
+	@PYTHONPATH=benches $(PYTHON) -m replay
 
 lint: lint-rust lint-c
 
@@ -51,7 +70,7 @@ lint-c:
 
 lint-rust:
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets --all-features -- -D warnings
 
 .PHONY: test-python lint-python dist
 test: test-python

@@ -690,6 +690,18 @@ typedef struct gpudibs_lease_status {
      * What counts against its user and queue. A share is a fraction, and an inner lease is 0.
      */
     double charged_gpus;
+    /**
+     * How long it may be held, by its time limit or its term, or -1.
+     */
+    int64_t time_limit_ms;
+    /**
+     * When that time is up, or its grace if it is stopping, in Unix seconds, or -1.
+     */
+    int64_t ends_by;
+    /**
+     * The start that others' time limits promise a waiting lease, in Unix seconds, or -1.
+     */
+    int64_t starts_by;
 } gpudibs_lease_status;
 
 /**

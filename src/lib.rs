@@ -34,6 +34,9 @@ mod limits;
 mod liveness;
 mod policy;
 mod pool;
+#[cfg(any(test, feature = "replay"))]
+#[doc(hidden)]
+pub mod replay;
 mod report;
 mod request;
 mod store;

@@ -8,6 +8,8 @@ pub(crate) const DEVICES: usize = 1024;
 pub(crate) const MEMBERS: usize = 1024;
 /// Live processes attached to one lease.
 pub(crate) const ATTACHED: usize = 4096;
+/// Users whose recent GPU time is remembered. Those who have used the least are forgotten.
+pub(crate) const USERS: usize = 256;
 /// Bytes of a note or another free text.
 pub(crate) const TEXT_BYTES: usize = 1024;
 /// Bytes of any key's value.

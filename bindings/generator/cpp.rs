@@ -64,6 +64,7 @@ fn member(field: &Field) -> String {
         }
         _ if !field.is_optional() => format!("{item} {name}{{{value}}}"),
         (_, Kind::Text | Kind::Record(_)) => format!("{optional} = detail::maybe<{item}>({value})"),
+        (_, Kind::Time) => format!("{optional} = detail::known_time(c->{source})"),
         _ => format!("{optional}{{detail::known({value})}}"),
     };
     format!("    {member};\n")

@@ -25,6 +25,11 @@ template <class N> std::optional<N> known(N number) {
     return number < 0 ? std::nullopt : std::optional<N>(number);
 }
 
+inline std::optional<std::chrono::system_clock::time_point> known_time(std::int64_t seconds) {
+    if (seconds < 0) return std::nullopt;
+    return std::chrono::system_clock::time_point(std::chrono::seconds(seconds));
+}
+
 template <class T, class C> std::vector<T> list(const C *items, std::size_t count) {
     return std::vector<T>(items, items + count);
 }
@@ -182,6 +187,9 @@ struct LeaseStatus : detail::CopyOf<gpudibs_lease_status> {
     bool idle{c->idle};
     bool over_booking{c->over_booking};
     double charged_gpus{c->charged_gpus};
+    std::optional<std::chrono::milliseconds> time_limit{detail::known(c->time_limit_ms)};
+    std::optional<std::chrono::system_clock::time_point> ends_by = detail::known_time(c->ends_by);
+    std::optional<std::chrono::system_clock::time_point> starts_by = detail::known_time(c->starts_by);
 };
 
 /// A device that a lease was granted.

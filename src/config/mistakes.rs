@@ -7,6 +7,8 @@ use crate::text::{quoted, unknown};
 
 const KEYS: &[&str] = &[
     "order",
+    "usage-half-life",
+    "overdue-after",
     "unmanaged-above",
     "exclude",
     "capacity",

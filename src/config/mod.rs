@@ -9,17 +9,22 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 
 use crate::inventory::Device;
-use crate::ledger::{Amount, PORTS};
+use crate::ledger::{Amount, Millis, PORTS};
 use crate::request::Selector;
 use crate::{Error, ErrorKind, Result, text};
 
 pub(crate) const FILE_NAME: &str = "config.toml";
+const HOUR: Millis = 3_600_000;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub(crate) struct Config {
     #[serde(deserialize_with = "values::order")]
     pub order: Order,
+    #[serde(deserialize_with = "values::half_life")]
+    pub usage_half_life: Millis,
+    #[serde(deserialize_with = "values::duration")]
+    pub overdue_after: Millis,
     #[serde(deserialize_with = "values::size")]
     pub unmanaged_above: u64,
     #[serde(deserialize_with = "values::devices")]
@@ -109,6 +114,8 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             order: Order::Fair,
+            usage_half_life: 7 * 24 * HOUR,
+            overdue_after: 56 * HOUR,
             unmanaged_above: 1 << 30,
             exclude: Vec::new(),
             capacity: Capacity {
@@ -190,6 +197,11 @@ impl Config {
                     .cloned(),
             ),
         }
+    }
+
+    /// Whether a request can be held back by anything but resources.
+    pub fn has_limits(&self) -> bool {
+        !self.queues.is_empty() || self.max_gpus_per_user.is_some()
     }
 
     pub fn excludes(&self, device: Device<'_>) -> bool {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use toml::Value;
 
 use super::Order;
-use crate::ledger::resource_name;
+use crate::ledger::{Millis, resource_name};
 use crate::request::Selector;
 use crate::{Error, Result, text, units};
 
@@ -43,6 +43,19 @@ pub(super) fn order<'de, D: Deserializer<'de>>(input: D) -> Result<Order, D::Err
         let unknown = || Error::invalid(text::unknown("order", text, ORDERS.map(|it| it.0)));
         found.map(|(_, order)| order).ok_or_else(unknown)
     })
+}
+
+pub(super) fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Millis, D::Error> {
+    parsed(input, units::parse_millis)
+}
+
+pub(super) fn half_life<'de, D: Deserializer<'de>>(input: D) -> Result<Millis, D::Error> {
+    match duration(input)? {
+        0 => Err(D::Error::custom(
+            "a half-life must be more than 0, such as \"7d\"",
+        )),
+        half_life => Ok(half_life),
+    }
 }
 
 pub(super) fn size<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {

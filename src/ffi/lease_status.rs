@@ -127,4 +127,10 @@ pub struct gpudibs_lease_status {
     pub over_booking: bool,
     /// What counts against its user and queue. A share is a fraction, and an inner lease is 0.
     pub charged_gpus: f64,
+    /// How long it may be held, by its time limit or its term, or -1.
+    pub time_limit_ms: i64,
+    /// When that time is up, or its grace if it is stopping, in Unix seconds, or -1.
+    pub ends_by: i64,
+    /// The start that others' time limits promise a waiting lease, in Unix seconds, or -1.
+    pub starts_by: i64,
 }

@@ -246,6 +246,11 @@ impl Entry {
         own.into_iter().chain(hold.gang_deadline).min()
     }
 
+    /// When its term is over, if it has one.
+    pub fn term_ends_at(&self) -> Option<Millis> {
+        self.terms.term.and(self.hold.as_ref()?.until)
+    }
+
     /// Time counts during a grace too, so a stop for any cause can use up the limit.
     pub fn has_time_left(&self, now: Now) -> bool {
         self.terms

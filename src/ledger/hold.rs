@@ -23,6 +23,8 @@ pub(crate) struct Hold {
     /// Released, and waiting only for attached processes and inner leases.
     #[serde(default, skip_serializing_if = "is_default")]
     pub released: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub released_at: Option<Millis>,
     /// Kept until then with no process at all.
     #[serde(default, skip_serializing_if = "is_default")]
     pub until: Option<Millis>,

@@ -3,6 +3,7 @@
 
 mod device;
 mod entry;
+mod fair_share;
 mod hold;
 mod id;
 mod size;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use crate::units::WHOLE;
 pub(crate) use device::{DeviceRecord, Drain};
 pub(crate) use entry::Entry;
+pub(crate) use fair_share::{FairShare, UserUsage};
 pub(crate) use hold::{Attached, Hold, Process, Scope};
 pub use id::LeaseId;
 pub(crate) use size::{
@@ -45,6 +47,13 @@ impl Now {
         self.unix_micros / 1_000_000
     }
 
+    /// A moment on the boot clock, in Unix milliseconds.
+    pub fn unix_millis_at(self, moment: Millis) -> u64 {
+        (self.unix_micros / 1000)
+            .saturating_add(moment)
+            .saturating_sub(self.millis)
+    }
+
     /// Whether `span` has passed since `start`. A start in the future is from an earlier boot.
     pub fn is_past(self, start: Millis, span: Millis) -> bool {
         self.millis.abs_diff(start) >= span
@@ -61,6 +70,8 @@ pub(crate) struct Ledger {
     /// What the host has, for where the config does not say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub capacity: Amounts,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fair_share: FairShare,
     /// In order of id, which is the order of arrival.
     pub leases: Vec<Entry>,
     #[serde(flatten)]

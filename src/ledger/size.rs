@@ -129,7 +129,7 @@ pub(crate) struct Booking {
 }
 
 /// One kind of resource. An inner lease draws each kind from the nearest outer one that has it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Kind<'a> {
     Gpus,
     Amount(Amount),

@@ -30,6 +30,9 @@ pub(crate) struct Terms {
     pub grace: Option<Millis>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub time_limit: Option<Millis>,
+    /// The owner releases the lease this long after its grant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub term: Option<Millis>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub claim_within: Option<Millis>,
     #[serde(flatten)]

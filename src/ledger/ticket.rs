@@ -32,6 +32,12 @@ pub(crate) struct Ticket {
     /// The request will not wait, so it evicts nobody and is never stored.
     #[serde(skip)]
     pub tries_once: bool,
+    /// The revision of the scheduling rules that the owner follows. Version 0.1.0 follows 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rules: u32,
+    /// When it became its user's oldest waiting request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub turn_since: Option<Millis>,
     /// When the owner last checked in.
     pub seen_at: Millis,
     /// When the owner was woken, if it has not checked in since.
@@ -45,6 +51,9 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
+    /// The revision of the scheduling rules that this version follows.
+    pub const RULES: u32 = 1;
+
     /// The request's own candidates, and then those of its groups.
     pub fn all_candidates(&self) -> impl Iterator<Item = Slot> {
         self.candidates

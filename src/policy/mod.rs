@@ -1,6 +1,7 @@
 //! Every decision about leases, and every change to one. Nothing here does I/O or reads a clock.
 
 mod admission;
+mod fair_share;
 mod lifecycle;
 mod resources;
 mod scheduler;

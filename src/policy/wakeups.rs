@@ -65,12 +65,6 @@ pub(crate) fn assign_watches(
         .blocking_reservations()
         .map(|reservation| (reservation.by, reservation.is_offer))
         .collect();
-    let mut in_the_way: BTreeSet<LeaseId> = offers.keys().copied().collect();
-    for reason in plan.pending.values() {
-        if let PendingReason::Behind(ahead) = reason {
-            in_the_way.insert(*ahead);
-        }
-    }
     let mut own = WatchAssignment::default();
     let mut ring = Vec::new();
     for (id, assignment) in assignments(ledger, plan, now) {
@@ -80,7 +74,8 @@ pub(crate) fn assign_watches(
         };
         let is_caller = Some(id) == caller;
         let is_news = std::mem::replace(&mut ticket.duty, digest) != digest && !is_caller;
-        let is_overdue = in_the_way.contains(&id) && now.is_past(ticket.seen_at, PING_MILLIS);
+        let is_in_the_way = offers.contains_key(&id) || plan.in_the_way.contains(&id);
+        let is_overdue = is_in_the_way && now.is_past(ticket.seen_at, PING_MILLIS);
         if is_news || is_overdue || offers.get(&id) == Some(&true) {
             // Woken again even if it has not responded, since the last wake-up may have been lost.
             ticket.rung_at.get_or_insert(now.millis);

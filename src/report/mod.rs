@@ -100,6 +100,12 @@ impl<'a> Report<'a> {
                 Some(self.why_orphaned(entry, &survivors)),
             ),
         };
+        let ends_by = stop.map(|stop| stop.deadline).into_iter();
+        let ends_by = ends_by
+            .chain(entry.time_is_up_at())
+            .chain(entry.term_ends_at());
+        let ends_by = entry.state().granted().and(ends_by.min());
+        let starts_by = self.plan.starts_by.get(&entry.id);
         LeaseStatus {
             id: entry.id,
             state,
@@ -139,6 +145,14 @@ impl<'a> Report<'a> {
                 .as_ref()
                 .map_or(0, |hold| hold.placeholders.len() as u32),
             since: entry.since,
+            time_limit_ms: entry
+                .terms
+                .time_limit
+                .into_iter()
+                .chain(entry.terms.term)
+                .min(),
+            ends_by: ends_by.map(|at| self.now.unix_millis_at(at) / 1000),
+            starts_by: starts_by.map(|&at| self.now.unix_millis_at(at).div_ceil(1000)),
             position: self.positions.get(&entry.id).map(|&at| at as u32 + 1),
             reason,
             obstacles,

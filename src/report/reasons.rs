@@ -2,6 +2,8 @@
 
 mod obstacles;
 
+use std::time::Duration;
+
 use super::devices::lease_of;
 use super::{Report, Survivor};
 use crate::inventory::GpuProcess;
@@ -10,7 +12,7 @@ use crate::liveness::process;
 use crate::policy::{Limit, PendingReason, Usage};
 use crate::text::quoted;
 use crate::units::format_gpus;
-use crate::{Error, ErrorKind, format_size, printable};
+use crate::{Error, ErrorKind, format_duration, format_size, printable};
 
 /// How many are named before "and 3 more".
 const MOST_NAMED: usize = 4;
@@ -78,6 +80,53 @@ impl<'a> Report<'a> {
 
     /// One line that is stable while nothing changes, and one line for each thing in the way.
     pub(super) fn why_waiting(&self, entry: &'a Entry) -> (String, Vec<String>) {
+        let (mut why, mut lines) = self.what_blocks(entry);
+        let lacks_room = matches!(
+            self.plan.pending.get(&entry.id),
+            Some(PendingReason::Shortages(_))
+        );
+        if lacks_room && self.plan.overtaken.contains(&entry.id) {
+            let user = self.user(entry);
+            why += &format!(
+                "; behind later requests for {}'s recent GPU use",
+                printable(&user)
+            );
+        }
+        if let Some((key, longest)) = self.limit_to_start_now(entry) {
+            let shorter = if entry.terms.time_limit.or(entry.terms.term).is_some() {
+                "shorter "
+            } else {
+                ""
+            };
+            why += &format!("; a {shorter}{key} would let it start now");
+            let longest = format_duration(longest);
+            lines.push(format!(
+                "{key} {longest} or less would end it before those ahead are due to start"
+            ));
+        }
+        (why, lines)
+    }
+
+    /// The flag, and its greatest value, with which a waiter would start now.
+    fn limit_to_start_now(&self, entry: &Entry) -> Option<(&'static str, Duration)> {
+        let window = self
+            .plan
+            .could_backfill
+            .get(&entry.id)?
+            .saturating_sub(self.now.millis);
+        let (key, millis) = match entry.terms.term {
+            Some(_) => ("--for", window),
+            None => (
+                "--time-limit",
+                window
+                    .checked_sub(entry.terms.grace())?
+                    .saturating_add(entry.held_before),
+            ),
+        };
+        (millis >= 1000).then(|| (key, Duration::from_secs(millis / 1000)))
+    }
+
+    fn what_blocks(&self, entry: &'a Entry) -> (String, Vec<String>) {
         let plain = |why: String| (why, Vec::new());
         let Some(ticket) = entry.state().queued() else {
             return plain(format!("suspended until `gpudibs resume {}`", entry.id));

@@ -167,6 +167,12 @@ pub struct LeaseStatus {
     pub placeholders: u32,
     /// Unix seconds, of its grant or else of its arrival.
     pub since: u64,
+    /// How long it may be held: its `time-limit`, or the term of an `acquire --for` if that is less.
+    pub time_limit_ms: Option<u64>,
+    /// Unix seconds: when that time is up and its grace begins, or when a stopping lease's grace ends.
+    pub ends_by: Option<u64>,
+    /// Unix seconds: when the limits of the leases in its way promise a waiting lease its start.
+    pub starts_by: Option<u64>,
     /// Its place in the queue, from 1.
     pub position: Option<u32>,
     /// Why it waits or lingers, in one line that is stable while nothing changes.

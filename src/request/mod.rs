@@ -7,6 +7,8 @@ mod stored;
 mod synonyms;
 mod values;
 
+use std::time::Duration;
+
 use gang::GroupRequest;
 pub use keys::{KEYS, Key};
 pub(crate) use selector::Selector;
@@ -87,6 +89,14 @@ impl Request {
     /// Has the first grant itself [enlist](crate::Lease::enlist) these processes, which spares a transaction.
     pub fn enlist(&mut self, pids: &[u32]) -> &mut Self {
         self.enlisted = pids.to_vec();
+        self
+    }
+
+    /// Promises that the caller releases the lease this long after its grant, so that the queue can
+    /// plan around it. Until then the lease lasts even with no process, as after
+    /// [`hold_for`](crate::Lease::hold_for).
+    pub fn release_after(&mut self, term: Duration) -> &mut Self {
+        self.terms.term = Some(term.as_millis().min(limits::DURATION_MILLIS.into()) as u64);
         self
     }
 

@@ -13,6 +13,7 @@ fn acquire(pool: &TestPool, keys: &str) -> String {
 #[test]
 fn suspended_request_holds_nothing_blocks_nobody_and_keeps_its_place() {
     let pool = TestPool::new();
+    pool.write_config("order = 'fifo'");
     let mut holder = pool.holder("-g 4");
     let parked = pool.waiter("-g 8 --name big");
     pool.run("run --no-wait -- true").exits(BUSY);

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod backfill;
 mod commands;
 mod gangs;
 mod preemption;

@@ -64,7 +64,8 @@ fn unknown_queue_is_refused_with_the_nearest() {
 #[test]
 fn reason_names_the_request_ahead() {
     let pool = TestPool::new();
-    let _holder = pool.holder("-g 7");
-    let ahead = pool.waiter("-g 2");
-    assert_waits_for(&pool, &pool.job(""), &[&pid_of(&ahead), "ahead"]);
+    let _holder = pool.holder("-g 7 --time-limit 1h");
+    let ahead = pool.waiter("-g 8");
+    let parts = [&pid_of(&ahead), "ahead", "--time-limit would let it start"];
+    assert_waits_for(&pool, &pool.job(""), &parts);
 }

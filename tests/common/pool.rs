@@ -208,6 +208,23 @@ impl TestPool {
         command
     }
 
+    /// The same with the released version, which `make test` builds.
+    pub fn released(&self, who: Option<Identity>, arguments: &str) -> Command {
+        let built = option_env!("RELEASED_GPUDIBS").unwrap_or_default();
+        let copy = self.path("released/gpudibs");
+        if !copy.exists() {
+            Command::new("install")
+                .args(["-D", built])
+                .arg(&copy)
+                .run()
+                .succeeds();
+        }
+        let mut command =
+            who.map_or_else(|| self.command(&copy), |who| self.command_as(who, &copy));
+        command.args(arguments.split_whitespace());
+        command
+    }
+
     /// Runs `gpudibs` to its end.
     #[track_caller]
     pub fn run(&self, arguments: &str) -> Finished {

@@ -113,6 +113,9 @@ class LeaseStatus(Record):
     idle: bool = number(c_bool)  # Whether none of its GPUs is computing. Only the status of a whole pool sets this.
     over_booking: bool = number(c_bool)  # Whether it uses more GPU memory than its share. Only the status of a whole pool sets this.
     charged_gpus: float = number(c_double)  # What counts against its user and queue. A share is a fraction, and an inner lease is 0.
+    time_limit_ms: int | None = known(c_int64)  # How long it may be held, by its time limit or its term, or None.
+    ends_by: int | None = known(c_int64)  # When that time is up, or its grace if it is stopping, in Unix seconds, or None.
+    starts_by: int | None = known(c_int64)  # The start that others' time limits promise a waiting lease, in Unix seconds, or None.
 
 
 class Device(Record):

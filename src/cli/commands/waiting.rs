@@ -22,7 +22,7 @@ const SEVERAL_INSTANCES: &str = "CUDA may show a process only one MIG instance, 
 
 /// A request, and how to wait for it.
 pub struct AcquireSpec {
-    request: Request,
+    pub request: Request,
     timeout: Option<Duration>,
     pub quiet: bool,
     /// Whether the request has a restart window.

@@ -84,6 +84,7 @@ impl Admission<'_> {
         let mut ticket = self.ticket_despite(FaultKind::Lasting, ledger, entry)?;
         ticket.withhold_faulty(self, now);
         Ok(Ticket {
+            rules: Ticket::RULES,
             seen_at: now.millis,
             ..ticket
         })
@@ -165,7 +166,7 @@ impl Admission<'_> {
     }
 
     fn check_limits(&self, ledger: &Ledger, entry: &Entry, ticket: &Ticket) -> Result<()> {
-        if self.config.queues.is_empty() && self.config.max_gpus_per_user.is_none() {
+        if !self.config.has_limits() {
             return Ok(());
         }
         let usage = QuotaUsage::empty(ledger, self.config);

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::stop;
 use super::transitions::{end_attempt, remove_owner};
 use crate::ledger::{Entry, LeaseId, Ledger, Millis, Now, State};
+use crate::policy::fair_share;
 
 /// The result of probing one lease. A flag is set only if the probe is certain.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,6 +28,10 @@ pub(crate) fn reap(ledger: &mut Ledger, liveness: &[(LeaseId, Liveness)], now: N
             hold.deserted_at = Some(hold.deserted_at.map_or(now.millis, |at| at.min(now.millis)));
             hold.attached.clear();
         }
+    }
+    let holds = ledger.leases.iter_mut().flat_map(|entry| &mut entry.hold);
+    for hold in holds.filter(|hold| hold.released) {
+        hold.released_at.get_or_insert(now.millis);
     }
     enforce_deadlines(ledger, now);
     end_unkept(ledger, now);
@@ -54,10 +59,10 @@ fn end_unkept(ledger: &mut Ledger, now: Now) {
             needed_by_inner.extend(entry.within);
         }
     }
+    over.iter().for_each(|&id| give_back(ledger, id, now));
     if has_suspended_inner {
         over.iter().rev().for_each(|&id| move_inner_up(ledger, id));
     }
-    over.iter().for_each(|&id| free_devices(ledger, id, now));
     ledger.leases.retain(|entry| !over.contains(&entry.id));
 }
 
@@ -73,7 +78,7 @@ fn end_requeued_attempts(ledger: &mut Ledger, now: Now) -> bool {
     let requeued = ledger.leases.iter().filter(has_requeued);
     let ids: Vec<LeaseId> = requeued.map(|entry| entry.id).collect();
     for &id in &ids {
-        free_devices(ledger, id, now);
+        give_back(ledger, id, now);
         move_inner_up(ledger, id);
         if let Some(entry) = ledger.get_mut(id) {
             end_attempt(entry, now);
@@ -118,7 +123,9 @@ fn enforce_deadlines(ledger: &mut Ledger, now: Now) {
     }
 }
 
-pub(crate) fn free_devices(ledger: &mut Ledger, id: LeaseId, now: Now) {
+/// Records the end of an attempt, for its user and its devices.
+pub(crate) fn give_back(ledger: &mut Ledger, id: LeaseId, now: Now) {
+    fair_share::charge(ledger, id, now);
     for slot in ledger
         .get(id)
         .into_iter()

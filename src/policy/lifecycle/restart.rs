@@ -119,8 +119,10 @@ pub(crate) fn adopt(
     (old.owner, old.owner_gone) = (new.owner, false);
     old.tenure = old.tenure.wrapping_add(1);
     (old.program, old.supervised) = (new.program, new.supervised);
+    // The term was the old owner's promise.
+    old.terms.term = None;
     if let Some(hold) = &mut old.hold {
-        (hold.released, hold.deserted_at) = (false, None);
+        (hold.released, hold.released_at, hold.deserted_at) = (false, None, None);
     }
     Ok(old.id)
 }

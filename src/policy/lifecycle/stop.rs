@@ -113,11 +113,10 @@ pub(crate) fn suspend(ledger: &mut Ledger, ids: &[LeaseId], now: Now) -> Result<
         ask(ledger, id, StopCause::Suspended, None, now);
         if let Some(entry) = ledger.get_mut(id) {
             entry.suspended = true;
-            // Other waiters may now have what its victims free.
-            entry
-                .ticket
-                .iter_mut()
-                .for_each(|ticket| ticket.has_evicted = false);
+            // Other waiters may now have what its victims free, and its user's turn.
+            for ticket in entry.ticket.iter_mut() {
+                (ticket.has_evicted, ticket.turn_since) = (false, None);
+            }
         }
     }
     Ok(())

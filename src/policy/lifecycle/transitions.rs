@@ -1,6 +1,6 @@
 //! The changes that owners and operators make to one lease.
 
-use super::reaper::{free_devices, move_inner_up, reap};
+use super::reaper::{give_back, move_inner_up, reap};
 use crate::ledger::{Attached, Entry, Hold, LeaseId, Ledger, Millis, Now, OwnerToken, Process};
 use crate::{Error, ErrorKind, Result, limits};
 
@@ -91,7 +91,7 @@ pub(crate) fn force_end(ledger: &mut Ledger, id: LeaseId, now: Now) {
     let Some(at) = ledger.position(id) else {
         return;
     };
-    free_devices(ledger, id, now);
+    give_back(ledger, id, now);
     move_inner_up(ledger, id);
     ledger.leases.remove(at);
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::devices::{DeviceAllocator, Horizon};
+use super::devices::{DeviceAllocator, Horizon, draw};
 use crate::config::Config;
 use crate::ledger::{
     Amount, Amounts, Booking, Entry, Kind, LeaseId, Ledger, Now, PORTS, Part, Ticket,
@@ -162,6 +162,34 @@ impl<'a> Allocator<'a> {
     /// A booking for each of the request's parts, or None.
     pub fn fit_all(&self, entry: &Entry, ticket: &Ticket) -> Option<Vec<Booking>> {
         self.arrange(entry, ticket).map(|(bookings, _)| bookings)
+    }
+
+    /// Whether `fit_all` would succeed. It skips the search for the best devices where any will do.
+    pub fn can_fit(&self, entry: &Entry, ticket: &Ticket) -> bool {
+        if !entry.gang.is_empty() || entry.need.nvlink {
+            return self.fit_all(entry, ticket).is_some();
+        }
+        let fits = |part| self.devices.has_enough(part) && !self.lacks_host_resources(part);
+        entry.parts(ticket).all(fits)
+    }
+
+    /// What must be reserved now, so that `bookings` still fit once this allocator has become `later`.
+    pub fn reserve_for(&self, later: &Self, mut bookings: Vec<Booking>) -> Vec<Booking> {
+        self.devices.leave_out_freed(&later.devices, &mut bookings);
+        let mut freed =
+            Amount::ALL.map(|it| later.free_amount(it).saturating_sub(self.free_amount(it)));
+        for booking in &mut bookings {
+            booking.amounts.retain(|&amount, size| {
+                *size = draw(&mut freed[amount as usize], *size);
+                *size > 0
+            });
+            booking.addresses.retain(|name, addresses| {
+                let taken = self.taken.get(name);
+                addresses.retain(|it| taken.is_none_or(|taken| !taken.addresses.contains(it)));
+                !addresses.is_empty()
+            });
+        }
+        bookings
     }
 
     /// Places a gang with its shares packed or, if its last shares then do not fit, spread. Also says

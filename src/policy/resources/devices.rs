@@ -263,6 +263,27 @@ impl<'a> DeviceAllocator<'a> {
         })
     }
 
+    /// Whether something is booked on the device here that is not in `later`.
+    pub fn is_freed_in(&self, later: &Self, slot: Slot) -> bool {
+        self.loads[slot] != later.loads[slot]
+    }
+
+    /// Cuts bookings that fit in `later` down to what the leases that end by then will not provide.
+    pub fn leave_out_freed(&self, later: &Self, bookings: &mut [Booking]) {
+        let loads = self.loads.iter().zip(&later.loads);
+        let mut freed =
+            Vec::from_iter(loads.map(|(now, then)| now.booked.saturating_sub(then.booked)));
+        for booking in bookings {
+            let open = booking
+                .parts()
+                .filter(|&(slot, _)| !self.loads[slot].closed);
+            let rest = open.map(|(slot, bytes)| (slot, bytes.map(|it| draw(&mut freed[slot], it))));
+            let rest = Vec::from_iter(rest.filter(|&(_, bytes)| bytes != Some(0)));
+            booking.devices = rest.iter().map(|&(slot, _)| slot).collect();
+            booking.bytes = rest.iter().filter_map(|&(_, bytes)| bytes).collect();
+        }
+    }
+
     /// The best of `among`, where a lower `rank` outweighs any link.
     fn choose<R: Ord>(
         &self,
@@ -326,4 +347,11 @@ impl<'a> DeviceAllocator<'a> {
                 .collect(),
         )
     }
+}
+
+/// Takes as much of `wanted` from `stock` as there is, and returns what is still wanted.
+pub(super) fn draw(stock: &mut u64, wanted: u64) -> u64 {
+    let drawn = wanted.min(*stock);
+    *stock -= drawn;
+    wanted - drawn
 }

@@ -3,31 +3,25 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::pending::{Blocker, Occupant, PendingReason, shortages};
+use super::backfill::Backfill;
+use super::pending::{PendingReason, shortages};
 use super::placeholders::OpenPlaceholders;
 use super::plan::{Plan, Reservation, Waiter, is_unresponsive};
 use super::preemption::Preemption;
 use super::queue::WaitQueue;
 use super::quota::{Limit, QuotaUsage};
+use super::reservations::{Reservations, Visibility};
+use super::rules::Rules;
 use crate::config::{Config, Order};
-use crate::ledger::{Booking, Entry, LeaseId, Ledger, Now, PORTS, State, Ticket};
+use crate::ledger::{Booking, Entry, LeaseId, Ledger, Millis, Now, PORTS, State, Ticket};
 use crate::policy::resources::allocator::Allocator;
 use crate::policy::resources::devices::Horizon;
 use crate::policy::resources::drain;
 
-/// The properties of a request that decide which reservations count against it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Visibility<'a> {
-    within: Option<LeaseId>,
-    /// A holder of the same app, if there is one.
-    app_holder: Option<LeaseId>,
-    /// Its queue, if it asks only for quota that the queue does not lend.
-    unlent_of: Option<&'a str>,
-}
-
 pub(crate) struct Cycle<'a> {
     pub ledger: &'a Ledger,
     pub config: &'a Config,
+    pub rules: Rules,
     pub now: Now,
     pub holders: Vec<&'a Entry>,
     pub usage: QuotaUsage<'a>,
@@ -38,18 +32,13 @@ pub(crate) struct Cycle<'a> {
     /// Stopping leases whose resources an earlier waiter counts on.
     pub counted_on: BTreeSet<LeaseId>,
     /// What those waiters will have once their victims are gone.
-    promised: BTreeMap<LeaseId, (&'a Entry, Vec<Booking>)>,
-    /// Waiters that reserve GPUs while waiting to borrow quota.
-    awaiting_loans: BTreeSet<LeaseId>,
-    /// What is free after the holders and the reservations so far.
-    allocators: BTreeMap<Visibility<'a>, Allocator<'a>>,
-    /// Waiters blocked by a limit, which later requests must not use up. Only the first for each user
-    /// and queue is listed.
-    at_limit: Vec<(&'a Entry, Limit)>,
+    pub nominated: BTreeMap<LeaseId, (&'a Entry, Vec<Booking>)>,
+    pub reserved: Reservations<'a>,
+    pub backfill: Backfill<'a>,
     places: OpenPlaceholders<'a>,
-    /// Whether to work out shortages, which only a report needs.
+    /// Whether to work out what only a report needs.
     explains: bool,
-    plan: Plan,
+    pub plan: Plan,
 }
 
 impl<'a> Cycle<'a> {
@@ -61,53 +50,49 @@ impl<'a> Cycle<'a> {
         let mut cycle = Self {
             ledger,
             config,
+            rules: Rules::of(ledger, config, now),
             now,
             holders: ledger.holders().map(|(entry, _)| entry).collect(),
             projected: usage.clone(),
             usage,
             owed: OnceCell::new(),
             counted_on: BTreeSet::new(),
-            promised: BTreeMap::new(),
-            awaiting_loans: BTreeSet::new(),
-            allocators: BTreeMap::new(),
-            at_limit: Vec::new(),
+            nominated: BTreeMap::new(),
+            reserved: Reservations::default(),
+            backfill: Backfill::default(),
             places: OpenPlaceholders::of(ledger),
             explains,
             plan: Plan::default(),
         };
-        let mut queue = WaitQueue::new(ledger.waiters(), config.order);
+        let mut queue = WaitQueue::new(ledger, config, cycle.rules, now);
         // The previous waiter, if it got nothing. A sweep's requests are all alike, so the next gets
         // the same answer without a search.
         let mut last_unserved: Option<Waiter<'_>> = None;
-        while let Some((entry, ticket)) = queue.next(&cycle.usage, |one| cycle.is_schedulable(one))
-        {
-            cycle.plan.queue.push(entry.id);
-            if is_unresponsive(ticket, now) {
-                cycle
-                    .plan
-                    .pending
-                    .insert(entry.id, PendingReason::Unresponsive);
+        while let Some(waiter) = queue.next(&cycle.usage, |one| cycle.is_schedulable(one)) {
+            let (id, plan) = (waiter.0.id, &mut cycle.plan);
+            plan.queue.push(id);
+            if is_unresponsive(waiter.1, now) {
+                plan.pending.insert(id, PendingReason::Unresponsive);
                 continue;
             }
-            if let Some((twin, _)) = last_unserved.filter(|&last| are_alike(last, (entry, ticket)))
-            {
-                let reason = cycle.plan.pending.get(&twin.id).cloned();
-                cycle
-                    .plan
-                    .pending
-                    .extend(reason.map(|same| (entry.id, same)));
+            plan.overtaken
+                .extend((explains && queue.was_overtaken).then_some(id));
+            if let Some((twin, _)) = last_unserved.filter(|&last| are_alike(last, waiter)) {
+                copy(&mut plan.pending, twin.id, id);
+                copy(&mut plan.could_backfill, twin.id, id);
                 continue;
             }
             let before = cycle.progress_made();
-            cycle.serve(entry, ticket);
-            last_unserved = (cycle.progress_made() == before).then_some((entry, ticket));
+            cycle.serve(waiter);
+            last_unserved = (cycle.progress_made() == before).then_some(waiter);
         }
         cycle.plan
     }
 
     /// A count that grows whenever a waiter is offered or reserves anything.
     fn progress_made(&self) -> usize {
-        self.plan.reservations.len() + self.at_limit.len() + self.promised.len()
+        let limits = self.reserved.at_limit.len() + self.backfill.quota_claims.len();
+        self.plan.reservations.len() + limits + self.nominated.len()
     }
 
     /// Whether the waiter responds, and is held back by neither its launcher nor a drain.
@@ -117,15 +102,29 @@ impl<'a> Cycle<'a> {
             && drain::in_the_way(self.ledger, self.config, entry, ticket).is_none()
     }
 
-    fn serve(&mut self, entry: &'a Entry, ticket: &'a Ticket) {
-        let reason = self.decide(entry, ticket);
-        self.plan
-            .pending
-            .extend(reason.map(|reason| (entry.id, reason)));
+    fn serve(&mut self, waiter: Waiter<'a>) {
+        let Some(reason) = self.decide(waiter) else {
+            return;
+        };
+        if let PendingReason::Behind(ahead) = reason {
+            self.plan.in_the_way.insert(ahead);
+            self.take_turn(waiter);
+        }
+        let may_backfill = matches!(
+            reason,
+            PendingReason::Behind(_) | PendingReason::Shortages(_)
+        );
+        if self.explains
+            && may_backfill
+            && let Some(end) = self.backfill_window(waiter)
+        {
+            self.plan.could_backfill.insert(waiter.0.id, end);
+        }
+        self.plan.pending.insert(waiter.0.id, reason);
     }
 
     /// Makes the waiter an offer, or says why not.
-    fn decide(&mut self, entry: &'a Entry, ticket: &'a Ticket) -> Option<PendingReason> {
+    fn decide(&mut self, (entry, ticket): Waiter<'a>) -> Option<PendingReason> {
         if let Some(outage) = &ticket.outage
             && (outage.error.is_some() && ticket.all_candidates().next().is_none()
                 || (ticket.takes_over && entry.held_slots().any(|slot| outage.affects(slot))))
@@ -148,9 +147,8 @@ impl<'a> Cycle<'a> {
             return Some(PendingReason::Drains(slots));
         }
         let ask = self.usage.ask(entry, ticket);
-        let binds = |&&(ahead, limit): &&(&Entry, Limit)| self.binds(ahead, limit, entry, ask);
-        if let Some((ahead, _)) = self.at_limit.iter().filter(|_| ask > 0).find(binds) {
-            return Some(PendingReason::Behind(ahead.id));
+        if let Some(ahead) = self.ahead_at_limit(entry, ask) {
+            return Some(PendingReason::Behind(ahead));
         }
         self.allocate(entry, ticket, ask)
     }
@@ -163,16 +161,13 @@ impl<'a> Cycle<'a> {
         placeholder: Option<(LeaseId, usize)>,
     ) -> Option<PendingReason> {
         self.plan.reservations.push(Reservation {
-            by: entry.id,
-            within: entry.within,
-            bookings: vec![booking],
-            is_offer: true,
             placeholder,
+            ..Reservation::offer(entry, vec![booking])
         });
         None
     }
 
-    /// Offers free resources. Failing that, it chooses victims and reserves what there is.
+    /// Offers free resources. Failing that, it chooses victims and reserves.
     fn allocate(
         &mut self,
         entry: &'a Entry,
@@ -180,18 +175,21 @@ impl<'a> Cycle<'a> {
         ask: u64,
     ) -> Option<PendingReason> {
         let view = self.view(entry, ticket);
-        if !self.allocators.contains_key(&view) {
-            self.allocators
-                .insert(view, self.allocator(Horizon::Now, view, |_| false));
+        if !self.reserved.allocators.contains_key(&view) {
+            let allocator = self.allocator(Horizon::Now, view, |_| false);
+            self.reserved.allocators.insert(view, allocator);
         }
-        let allocator = &self.allocators[&view];
+        let allocator = &self.reserved.allocators[&view];
         let fit = self.usage.fit(allocator, entry, ticket);
         let charge = fit.as_ref().map_or(ask, |it| self.ledger.charge(entry, it));
         let (fits, limit) = (fit.is_some(), self.usage.limit(entry, charge));
         if let (Some(bookings), None) = (fit, limit) {
+            if let Some(ahead) = self.charge_quota_claims(entry, view, charge) {
+                return Some(PendingReason::Behind(ahead));
+            }
             self.usage.add(entry, charge);
             self.projected.add(entry, charge);
-            self.add_reservation(entry, bookings, true);
+            self.add_reservation(entry, Reservation::offer(entry, bookings));
             return None;
         }
         // On a full host all that is lent is in use too, but what the request lacks is devices.
@@ -211,17 +209,80 @@ impl<'a> Cycle<'a> {
                 ))
             }),
         };
-        let reserves = self.config.order != Order::BestEffort || ticket.has_evicted;
-        let reserved = reserves.then(|| allocator.reserve_all(entry, ticket, self.now));
         note_polling(&mut self.plan, allocator, entry, ticket);
         self.plan.host_resources_are_scarce |=
             allocator.may_lack_only_host_resources(entry, ticket);
-        let victims = self.preempt(entry, ticket, limit.is_some());
-        if let Some(reserved) = reserved.flatten() {
-            let awaits_loan = limit == Some(Limit::Lent) && victims.is_none();
-            self.reserve(entry, binding_limit, awaits_loan, reserved);
-        }
+        let victims = self.make_room((entry, ticket), view, limit, binding_limit);
         victims.map(PendingReason::Victims).or(reason)
+    }
+
+    /// Reserves for a blocked request, and gives the leases that are to stop for it if there are any.
+    fn make_room(
+        &mut self,
+        waiter @ (entry, ticket): Waiter<'a>,
+        view: Visibility<'a>,
+        limit: Option<Limit>,
+        binding_limit: Option<Limit>,
+    ) -> Option<Vec<LeaseId>> {
+        let reserves = self.rules.order != Order::BestEffort || ticket.has_evicted;
+        let turn = self
+            .take_turn(waiter)
+            .filter(|_| reserves && !self.rules.is_legacy);
+        let is_limited = binding_limit.is_some();
+        let is_first = is_limited || !self.backfill.add_demand(self.ledger, waiter);
+        let promise = turn
+            .filter(|_| is_first)
+            .and_then(|_| self.find_promise(waiter, view));
+        let start = promise
+            .as_ref()
+            .filter(|_| !is_limited)
+            .and_then(|it| it.promise);
+        self.plan
+            .starts_by
+            .extend(start.map(|start| (entry.id, start)));
+
+        let victims = self.preempt(entry, ticket, limit.is_some());
+        if limit == Some(Limit::Lent) && victims.is_none() {
+            self.reserved.awaiting_loans.insert(entry.id);
+        }
+        let evicts = ticket.has_evicted || self.nominated.contains_key(&entry.id);
+        if self.rules.is_fair_share() && !evicts {
+            let forecast = promise.or_else(|| self.find_room(waiter, view, turn?));
+            forecast
+                .into_iter()
+                .for_each(|it| self.reserve_for(waiter, view, it, binding_limit));
+        } else if reserves {
+            self.reserve_all(waiter, view, binding_limit, turn);
+        }
+        victims
+    }
+
+    /// A request blocked by a limit reserves what is left of that limit. Any other reserves all the
+    /// free resources that it could use.
+    fn reserve_all(
+        &mut self,
+        waiter @ (entry, ticket): Waiter<'a>,
+        view: Visibility<'a>,
+        limit: Option<Limit>,
+        turn: Option<Millis>,
+    ) {
+        let Some(bookings) = self.reserved.allocators[&view].reserve_all(entry, ticket, self.now)
+        else {
+            return;
+        };
+        if !ticket.has_evicted
+            && self.holders.iter().any(|holder| holder.app.is_some())
+            && turn.is_none_or(|turn| self.find_room(waiter, view, turn).is_none())
+        {
+            let granted_by = turn.map_or(Millis::MAX, |turn| self.long_running_until(turn));
+            self.reserved.yielding_to_apps.insert(entry.id, granted_by);
+        }
+        limit
+            .into_iter()
+            .for_each(|limit| self.reserve_limit(entry, limit));
+        if limit.is_none() || ticket.has_evicted {
+            self.add_reservation(entry, Reservation::partial(entry, bookings));
+        }
     }
 
     /// The leases that are to stop for a blocked request, if there are any.
@@ -235,190 +296,19 @@ impl<'a> Cycle<'a> {
         victims
             .iter()
             .for_each(|victim| self.projected.remove(victim));
-        self.projected
-            .add(entry, self.ledger.charge(entry, &bookings));
-        self.promised.insert(entry.id, (entry, bookings));
+        let charge = self.ledger.charge(entry, &bookings);
+        self.claim_quota(entry, charge, None, self.projected.clone());
+        self.projected.add(entry, charge);
+        self.nominated.insert(entry.id, (entry, bookings));
         let ids: Vec<LeaseId> = victims.iter().map(|victim| victim.id).collect();
         self.counted_on.extend(&ids);
         (!ids.is_empty()).then_some(ids)
     }
+}
 
-    /// A request blocked by a limit reserves what is left of that limit. Any other reserves resources.
-    fn reserve(
-        &mut self,
-        entry: &'a Entry,
-        limit: Option<Limit>,
-        awaits_loan: bool,
-        reserved: Vec<Booking>,
-    ) {
-        let is_new = |&limit: &Limit| {
-            !self.at_limit.iter().any(|&(ahead, known)| {
-                known == limit
-                    && ahead.account() == entry.account()
-                    && ahead.terms.queue() == entry.terms.queue()
-                    && ahead.has_evicted() == entry.has_evicted()
-            })
-        };
-        self.at_limit
-            .extend(limit.filter(is_new).map(|limit| (entry, limit)));
-        if (limit.is_none() || entry.has_evicted()) && !reserved.iter().all(Booking::is_empty) {
-            self.awaiting_loans.extend(awaits_loan.then_some(entry.id));
-            self.add_reservation(entry, reserved, false);
-        }
-    }
-
-    fn view(&self, asker: &'a Entry, ticket: &Ticket) -> Visibility<'a> {
-        let draws_nothing = || {
-            let ask = self.usage.ask(asker, ticket);
-            ask > 0 && self.usage.draws(asker, ask) == 0
-        };
-        let app_holder = self.holders.iter().find(|held| held.is_of_same_app(asker));
-        Visibility {
-            within: asker.within,
-            app_holder: app_holder.map(|held| held.id),
-            unlent_of: (!self.awaiting_loans.is_empty() && draws_nothing())
-                .then(|| asker.terms.queue()),
-        }
-    }
-
-    /// Whether a reservation counts against a request. It does not if its waiter is waiting for that
-    /// request's app to end, or if its waiter wants to borrow and the request needs only its own
-    /// queue's unlent quota.
-    fn is_bound_by(
-        &self,
-        view: Visibility<'_>,
-        reservation: &Reservation,
-        claimant: &Entry,
-    ) -> bool {
-        let passes =
-            |queue| queue != claimant.terms.queue() && self.awaiting_loans.contains(&claimant.id);
-        let is_awaited = |app_holder| {
-            self.leases_that_hold_up(claimant, app_holder)
-                .any(|held| claimant.competes_with(held))
-        };
-        let yields = || {
-            view.unlent_of.is_some_and(passes)
-                || view
-                    .app_holder
-                    .and_then(|app_holder| self.ledger.get(app_holder))
-                    .is_some_and(is_awaited)
-        };
-        reservation.binds(view.within) && (reservation.is_offer || !yields())
-    }
-
-    fn add_reservation(&mut self, entry: &Entry, bookings: Vec<Booking>, is_offer: bool) {
-        let reservation = Reservation {
-            by: entry.id,
-            within: entry.within,
-            bookings,
-            is_offer,
-            placeholder: None,
-        };
-        let mut allocators = std::mem::take(&mut self.allocators);
-        for (&view, allocator) in &mut allocators {
-            if self.is_bound_by(view, &reservation, entry) {
-                allocator.take(reservation.within, &reservation.bookings);
-            }
-        }
-        self.allocators = allocators;
-        self.plan.reservations.push(reservation);
-    }
-
-    /// What will be left for `asker` once these victims, and those of earlier waiters, have given way.
-    /// Memory that lingers after one victim is no reason to take another.
-    pub fn allocator_after(
-        &self,
-        asker: &'a Entry,
-        ticket: &Ticket,
-        victims: &BTreeSet<LeaseId>,
-    ) -> Allocator<'a> {
-        let is_gone = |id| {
-            victims.contains(&id)
-                || self.counted_on.contains(&id)
-                || self.promised.contains_key(&id)
-        };
-        let mut allocator = self.allocator(
-            Horizon::AfterLinger(self.now),
-            self.view(asker, ticket),
-            is_gone,
-        );
-        for (waiter, bookings) in self.promised.values() {
-            allocator.take(waiter.within, bookings);
-        }
-        allocator
-    }
-
-    /// What would be free if some holders and waiters were gone.
-    fn allocator(
-        &self,
-        horizon: Horizon,
-        view: Visibility<'_>,
-        is_gone: impl Fn(LeaseId) -> bool,
-    ) -> Allocator<'a> {
-        let mut allocator = Allocator::empty(self.ledger, self.config, view.within, horizon);
-        for occupant in self.occupants(view, is_gone) {
-            allocator.take(occupant.within, occupant.bookings);
-        }
-        allocator
-    }
-
-    /// The holders, and the reservations that count against requests with this visibility.
-    fn occupants(
-        &self,
-        view: Visibility<'_>,
-        is_gone: impl Fn(LeaseId) -> bool,
-    ) -> Vec<Occupant<'_>> {
-        let holders = self.holders.iter().filter(|holder| !is_gone(holder.id));
-        let holders = holders.map(|holder| Occupant {
-            blocker: Blocker::Holder(holder.id),
-            within: holder.within,
-            bookings: holder.bookings().collect(),
-        });
-        let counts = |reservation: &&Reservation| {
-            let waiter = self
-                .ledger
-                .get(reservation.by)
-                .filter(|it| it.hold.is_none());
-            reservation.placeholder.is_none()
-                && !is_gone(reservation.by)
-                && waiter.is_some_and(|waiter| self.is_bound_by(view, reservation, waiter))
-        };
-        let reservations = self
-            .plan
-            .reservations
-            .iter()
-            .filter(counts)
-            .map(|reservation| Occupant {
-                blocker: Blocker::Waiter(reservation.by),
-                within: reservation.within,
-                bookings: reservation.bookings.iter().collect(),
-            });
-        holders.chain(reservations).collect()
-    }
-
-    /// The holders in the asker's app. A waiter that reserved against an app while waiting for it to
-    /// end would deadlock. The list is empty for a waiter that has evicted, which waits only for its
-    /// victims.
-    fn leases_that_hold_up(
-        &self,
-        waiter: &Entry,
-        asker: &Entry,
-    ) -> impl Iterator<Item = &'a Entry> {
-        let has_evicted = waiter.has_evicted();
-        self.holders
-            .iter()
-            .copied()
-            .filter(move |held| !has_evicted && held.is_of_same_app(asker))
-    }
-
-    /// Whether `entry` must wait behind `ahead`, which is blocked by `limit`.
-    fn binds(&self, ahead: &Entry, limit: Limit, entry: &Entry, ask: u64) -> bool {
-        let shares_limit = |other: &Entry| match limit {
-            Limit::Lent => Limit::Queue.joins(ahead, entry) || self.usage.draws(entry, ask) > 0,
-            _ => limit.joins(ahead, other),
-        };
-        shares_limit(entry) && !self.leases_that_hold_up(ahead, entry).any(shares_limit)
-    }
+fn copy<T: Clone>(values: &mut BTreeMap<LeaseId, T>, from: LeaseId, to: LeaseId) {
+    let value = values.get(&from).cloned();
+    values.extend(value.map(|value| (to, value)));
 }
 
 fn note_polling(plan: &mut Plan, allocator: &Allocator<'_>, entry: &Entry, ticket: &Ticket) {
@@ -453,6 +343,8 @@ fn are_alike((one, first): Waiter<'_>, (other, second): Waiter<'_>) -> bool {
     is_plain(one)
         && is_plain(other)
         && (&one.need, &one.terms, one.within) == (&other.need, &other.terms, other.within)
+        && (one.supervised, one.restart_window) == (other.supervised, other.restart_window)
+        && (one.held_before, first.turn_since) == (other.held_before, second.turn_since)
         && (one.uid, &one.user, &one.app) == (other.uid, &other.user, &other.app)
         && (&first.candidates, &first.prefer) == (&second.candidates, &second.prefer)
         && (&first.tolerates, &first.busy_ports) == (&second.tolerates, &second.busy_ports)

@@ -1,5 +1,6 @@
 //! Whose turn it is, what each waiter is offered, and why the others wait.
 
+pub mod backfill;
 pub mod cycle;
 pub mod pending;
 pub mod placeholders;
@@ -7,3 +8,5 @@ pub mod plan;
 pub mod preemption;
 pub mod queue;
 pub mod quota;
+pub mod reservations;
+pub mod rules;

@@ -4,13 +4,16 @@
 //! would get is reserved for it as an offer, and that waiter is woken. Offers are not stored: every
 //! transaction computes them again, until the waiter confirms or is unresponsive.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::cycle::Cycle;
 use super::pending::PendingReason;
 use super::placeholders;
 use crate::config::Config;
-use crate::ledger::{Booking, Entry, Hold, Kind, LeaseId, Ledger, Now, Slot, StopCause, Ticket};
+use crate::ledger::{
+    Booking, Entry, Hold, Kind, LeaseId, Ledger, Millis, Now, Slot, StopCause, Ticket,
+};
+use crate::policy::fair_share;
 use crate::policy::lifecycle::reaper;
 use crate::policy::lifecycle::stop;
 use crate::policy::lifecycle::transitions;
@@ -33,6 +36,16 @@ pub(crate) struct Plan {
     pub pending: BTreeMap<LeaseId, PendingReason>,
     /// Whether any waiter may be held up by host resources alone.
     pub host_resources_are_scarce: bool,
+    /// Waiters that hold others back by something other than a reservation, such as a quota.
+    pub in_the_way: BTreeSet<LeaseId>,
+    /// The waiters whose turn begins now.
+    pub new_turns: Vec<LeaseId>,
+    /// The promised starts.
+    pub starts_by: BTreeMap<LeaseId, Millis>,
+    /// From [`explain`]: the waiters that later ones have passed for having used less GPU time.
+    pub overtaken: BTreeSet<LeaseId>,
+    /// From [`explain`]: the waiters that could start now if they were sure to end by this time.
+    pub could_backfill: BTreeMap<LeaseId, Millis>,
 }
 
 impl Plan {
@@ -66,11 +79,31 @@ pub(crate) struct Reservation {
     pub bookings: Vec<Booking>,
     /// True if this is all that the waiter asked for, and false for a part reserved while it waits.
     pub is_offer: bool,
+    /// The waiter's promised start. Requests that are sure to end by then may use what is reserved.
+    pub until: Option<Millis>,
     /// The launcher and the position of the placeholder that it takes.
     pub placeholder: Option<(LeaseId, usize)>,
 }
 
 impl Reservation {
+    pub fn partial(entry: &Entry, bookings: Vec<Booking>) -> Self {
+        Self {
+            by: entry.id,
+            within: entry.within,
+            bookings,
+            is_offer: false,
+            until: None,
+            placeholder: None,
+        }
+    }
+
+    pub fn offer(entry: &Entry, bookings: Vec<Booking>) -> Self {
+        Self {
+            is_offer: true,
+            ..Self::partial(entry, bookings)
+        }
+    }
+
     /// Whether it counts against a request `within` a lease. A blocked waiter reserves nothing against
     /// another lease's inner requests: it may be waiting for that lease, which waits for them.
     pub fn binds(&self, within: Option<LeaseId>) -> bool {
@@ -97,6 +130,11 @@ pub(crate) fn schedule(
         reaper::reap(ledger, &[], now);
         plan = Cycle::plan(ledger, config, now, false);
     }
+    for &id in &plan.new_turns {
+        if let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) {
+            ticket.turn_since = Some(now.millis);
+        }
+    }
     let offer = plan
         .reservations
         .iter()
@@ -105,6 +143,7 @@ pub(crate) fn schedule(
         return plan;
     };
     grant(ledger, plan.reservations.swap_remove(at), now);
+    fair_share::note_grant(ledger, config, now);
     // A grant can add placeholders, free part of one, or become a victim, so the plan is stale.
     schedule(ledger, config, None, now)
 }
@@ -150,6 +189,8 @@ fn grant(ledger: &mut Ledger, reservation: Reservation, now: Now) {
     if let Some((launcher, at)) = reservation.placeholder {
         placeholders::take_placeholder(ledger, reservation.by, launcher, at);
     }
+    // A restart ends the attempt whose resources it takes over.
+    fair_share::charge(ledger, reservation.by, now);
     if let Some(entry) = ledger.get_mut(reservation.by) {
         let mut bookings = reservation.bookings.into_iter();
         transitions::end_attempt(entry, now);
@@ -159,6 +200,7 @@ fn grant(ledger: &mut Ledger, reservation: Reservation, now: Now) {
             attempt: entry.attempt,
             granted_at: now.millis,
             gang_deadline,
+            until: entry.terms.term.map(|term| now.millis.saturating_add(term)),
             booking: bookings.next().unwrap_or_default(),
             placeholders: placeholders::placeholders(entry, bookings),
             ..Hold::default()

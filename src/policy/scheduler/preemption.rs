@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use super::cycle::Cycle;
 use super::plan::Waiter;
 use super::quota::QuotaUsage;
-use crate::ledger::{Booking, Entry, LeaseId, Millis, Ticket};
-
-/// How long after its deadline a victim is still expected to go, since a kill takes a moment.
-const KILL_MILLIS: Millis = 2000;
+use crate::ledger::{Booking, Entry, LeaseId, Ticket};
+use crate::policy::lifecycle::deadlines;
+use crate::policy::resources::allocator::Allocator;
+use crate::policy::resources::devices::Horizon;
 
 /// The victims that make room for a request, and what it will then get.
 pub(crate) struct Preemption<'a> {
@@ -79,13 +79,23 @@ impl<'a> Cycle<'a> {
         })
     }
 
-    fn may_take(&self, entry: &Entry, ask: u64, holder: &Entry, usage: &QuotaUsage<'_>) -> bool {
+    pub fn may_take(
+        &self,
+        entry: &Entry,
+        ask: u64,
+        holder: &Entry,
+        usage: &QuotaUsage<'_>,
+    ) -> bool {
         let is_outranked = || {
             if holder.terms.queue() == entry.terms.queue() {
                 return holder.terms.priority < entry.terms.priority;
             }
-            let has_borrowed =
-                usage.borrows(holder, 0) && self.ledger.charge(holder, holder.bookings()) > 0;
+            // An offer that takes a queue over its quota must not cost that queue an older lease.
+            let held = usage
+                .held_by_queue(holder)
+                .saturating_sub(self.offered_to_queue(holder));
+            let has_borrowed = usage.quota(holder).is_some_and(|quota| held > quota)
+                && self.ledger.charge(holder, holder.bookings()) > 0;
             has_borrowed && ask > 0 && !usage.borrows(entry, ask)
         };
         let is_evictable =
@@ -93,11 +103,18 @@ impl<'a> Cycle<'a> {
         (holder.stop().is_some() || is_evictable()) && self.will_free_resources(holder)
     }
 
+    fn offered_to_queue(&self, holder: &Entry) -> u64 {
+        let offers = self.new_reservations().filter(|(_, it)| it.is_offer);
+        let own = offers.filter(|(waiter, _)| waiter.terms.queue() == holder.terms.queue());
+        own.map(|(waiter, offer)| self.ledger.charge(waiter, &offer.bookings))
+            .sum()
+    }
+
     fn will_free_resources(&self, holder: &Entry) -> bool {
         let is_overdue = holder
             .stop()
-            .is_some_and(|stop| self.now.millis >= stop.deadline.saturating_add(KILL_MILLIS));
-        !is_overdue && !self.counted_on.contains(&holder.id)
+            .is_some_and(|stop| deadlines::is_missed(stop.deadline, self.now));
+        !is_overdue && !self.counted_on.contains(&holder.id) && !self.backfill.relies_on(holder)
     }
 
     /// The leases that are evicted with `holder`: its whole gang, unless it is stopping already.
@@ -115,6 +132,29 @@ impl<'a> Cycle<'a> {
             .flatten()
             .for_each(|victim| usage.remove(victim));
         usage
+    }
+
+    /// What will be left for `asker` once these victims, and those of earlier waiters, have given way.
+    /// Memory that lingers after one victim is no reason to take another.
+    fn allocator_after(
+        &self,
+        asker: &'a Entry,
+        ticket: &Ticket,
+        victims: &BTreeSet<LeaseId>,
+    ) -> Allocator<'a> {
+        let is_gone = |id| {
+            victims.contains(&id)
+                || self.counted_on.contains(&id)
+                || self.nominated.contains_key(&id)
+        };
+        let mut view = self.view(asker, ticket);
+        // It starts only once its victims have stopped, so it may end after a promised start.
+        view.ends_by = None;
+        let mut allocator = self.allocator(Horizon::AfterLinger(self.now), view, is_gone);
+        for (waiter, bookings) in self.nominated.values() {
+            allocator.take(waiter.within, bookings);
+        }
+        allocator
     }
 
     fn fit_without(

@@ -169,9 +169,12 @@ impl<'a> QuotaUsage<'a> {
     }
 
     pub fn remove(&mut self, holder: &'a Entry) {
-        let charge = self.ledger.charge(holder, holder.bookings());
-        *self.by_user.entry(holder.account()).or_default() -= charge;
-        *self.by_queue.entry(holder.terms.queue()).or_default() -= charge;
+        self.subtract(holder, self.ledger.charge(holder, holder.bookings()));
+    }
+
+    pub fn subtract(&mut self, entry: &'a Entry, charge: u64) {
+        *self.by_user.entry(entry.account()).or_default() -= charge;
+        *self.by_queue.entry(entry.terms.queue()).or_default() -= charge;
     }
 
     pub fn held_by_user(&self, entry: &Entry) -> u64 {

@@ -102,7 +102,8 @@ fn lender_gets_back_only_what_was_borrowed() {
 fn waiter_at_its_limit_holds_up_only_its_own_user() {
     let mut world = World::new("dgx-h100", "max-gpus-per-user = 4");
     world.ask(1, "gpus=2");
-    let [large, small] = ["gpus=4", "gpus=1"].map(|keys| world.ask(1, keys));
+    let large = world.ask_and_wait(1, "gpus=4");
+    let small = world.ask(1, "gpus=1");
     world.ask(2, "gpus=4");
     world.ask(3, "gpus=2");
     assert_eq!(world.waiting(), [large, small]);
@@ -119,8 +120,9 @@ fn share_counts_as_its_fraction_of_a_gpu() {
 fn small_requests_do_not_starve_one_that_their_queues_quota_covers() {
     let mut world = World::new("dgx-h100", TWO_QUEUES);
     world.ask(2, "queue=b gpus=4");
-    let [first, large, small] =
-        ["gpus=1", "gpus=4", "gpus=1"].map(|keys| world.ask(1, &format!("queue=a {keys}")));
+    let first = world.ask(1, "queue=a");
+    let large = world.ask_and_wait(1, "queue=a gpus=4");
+    let small = world.ask(1, "queue=a");
     world.release(first);
     assert!(world.is_held(large) && world.is_waiting(small));
 }
@@ -225,7 +227,7 @@ fn stream_of_borrowers_does_not_starve_a_lender_while_unlent_gpus_idle() {
     let config = "[queues]\na.quota = 2\nc.quota = 2\nb = { quota = 4, lend-limit = 0 }";
     let mut world = World::new("dgx-h100", config);
     let borrowers = [1; 4].map(|uid| world.ask(uid, "queue=a"));
-    let lender = world.ask(2, "queue=c gpus=2");
+    let lender = world.ask_and_wait(2, "queue=c gpus=2");
     for &borrower in &borrowers[..2] {
         world.ask(1, "queue=a");
         world.release(borrower);

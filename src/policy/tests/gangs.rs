@@ -88,7 +88,7 @@ fn smaller_member_frees_the_surplus_and_a_larger_one_is_refused() {
 
 #[test]
 fn waiter_keeps_nothing_from_an_app_that_it_waits_for() {
-    let mut world = World::new("dgx-h100", "");
+    let mut world = World::new("dgx-h100", "order = 'fifo'");
     world.ask(1, "app=a gpus=2");
     let big = world.ask(2, "gpus=8");
     let [stranger, more] = ["app=b", "app=a"].map(|keys| world.ask(1, keys));

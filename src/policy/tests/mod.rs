@@ -1,8 +1,10 @@
 //! The policy, as tables on a set clock and as seeded properties.
 
 mod absurd;
+mod backfill;
 mod drains;
 mod eviction;
+mod fair_share;
 mod gangs;
 mod inheritance;
 mod placement;
@@ -12,4 +14,6 @@ mod quota_properties;
 mod requeueing;
 mod restart;
 mod sizes;
+mod starvation;
+mod workloads;
 mod world;

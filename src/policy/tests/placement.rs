@@ -75,7 +75,7 @@ fn nvlink_waits_for_a_linked_set_and_keeps_its_free_part() {
         ErrorKind::Impossible
     );
     let [first, _] = ["devices=0", "devices=1"].map(|keys| world.ask(1, keys));
-    let linked = world.ask(1, "gpus=2 nvlink");
+    let linked = world.ask_and_wait(1, "gpus=2 nvlink");
     assert_eq!(ask(&mut world, "gpus=1"), [3]);
     world.release(first);
     assert_eq!(world.gpus(linked), [0, 2]);

@@ -7,7 +7,7 @@ use crate::policy::{self, Liveness};
 fn blocked_request_keeps_only_what_it_could_use() {
     let mut world = World::new("dgx-h100", "");
     world.ask(1, "devices=0");
-    let pinned = world.ask(1, "devices=0-1");
+    let pinned = world.ask_and_wait(1, "devices=0-1");
     let other = world.ask(1, "gpus=6");
     let last = world.ask(1, "gpus=1");
     assert_eq!(world.gpus(other), [2, 3, 4, 5, 6, 7]);
@@ -41,7 +41,7 @@ fn fair_order_alternates_between_users_as_gpus_come_free() {
 fn lingering_memory_keeps_a_waiters_turn_for_thirty_seconds() {
     let mut world = World::new("dgx-h100", "");
     let job = world.ask(1, "devices=3");
-    let big = world.ask(1, "gpus=8");
+    let big = world.ask_and_wait(1, "gpus=8");
     let small = world.ask(1, "gpus=1");
     world.use_without_lease(3, 20);
     world.kill(job);
@@ -137,7 +137,7 @@ fn waiters_who_keep_nothing_that_is_wanted_are_not_rung_to_show_that_they_answer
         ("gpus=8", "ports=1", 0),
         ("gpus=8 gpu-mem=90%", "gpu-mem=20%", 8),
     ] {
-        let mut world = World::new("dgx-1", "");
+        let mut world = World::new("dgx-1", "order = 'fifo'");
         world.ask(1, held);
         (0..20).for_each(|_| _ = world.ask(2, asked));
         world.now.millis += 3000;
@@ -149,7 +149,7 @@ fn waiters_who_keep_nothing_that_is_wanted_are_not_rung_to_show_that_they_answer
 fn silent_waiter_loses_the_host_resources_that_it_keeps() {
     let mut world = World::new("dgx-1", "capacity.cpus = 1");
     world.ask(1, "gpus=8");
-    let silent = world.ask(2, "cpus=1");
+    let silent = world.ask_and_wait(2, "cpus=1");
     world.stopped.push(silent);
     let later = world.ask(2, "gpus=0 cpus=1");
     assert!(world.is_waiting(later));
@@ -162,7 +162,9 @@ fn silent_waiter_loses_the_host_resources_that_it_keeps() {
 #[test]
 fn silent_waiter_loses_the_quota_that_it_keeps() {
     let mut world = World::new("dgx-1", "max-gpus-per-user = 4");
-    let [_, silent, later] = ["gpus=3", "gpus=2", "gpus=1"].map(|keys| world.ask(1, keys));
+    world.ask(1, "gpus=3");
+    let silent = world.ask_and_wait(1, "gpus=2");
+    let later = world.ask(1, "gpus=1");
     world.stopped.push(silent);
     assert!(world.is_waiting(later));
     world.pass(3000);

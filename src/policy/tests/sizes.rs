@@ -59,7 +59,7 @@ fn unmanaged_use_counts_on_top_of_the_bookings() {
 fn stream_of_shares_does_not_starve_a_whole_gpu() {
     let mut world = World::new("dgx-h100", "");
     let first = world.ask(1, "devices=0 gpu-mem=10G");
-    let whole = world.ask(1, "devices=0");
+    let whole = world.ask_and_wait(1, "devices=0");
     assert_eq!(held(&mut world, "devices=0 gpu-mem=10G", 3), 0);
     world.release(first);
     assert!(world.is_held(whole));
@@ -112,7 +112,7 @@ fn size_at_its_overhead_is_refused_with_the_minimums() {
 fn several_kinds_are_granted_together_or_not_at_all() {
     let mut world = World::new("dgx-1", "[resources]\nfpga = ['f1', 'f2']");
     let first = world.ask(1, "gpus=0 resource=fpga");
-    let both = world.ask(1, "gpus=2 resource=fpga=2");
+    let both = world.ask_and_wait(1, "gpus=2 resource=fpga=2");
     assert_eq!((world.is_held(both), world.gpus(both).len()), (false, 0));
     assert_eq!(held(&mut world, "gpus=0 resource=fpga", 1), 0);
     world.release(first);

@@ -9,6 +9,8 @@ use crate::policy::{self, Admission, HostFacts, Liveness, Plan};
 use crate::report::Report;
 use crate::{LeaseStatus, Request, Result};
 
+pub const HOUR: u64 = 3_600_000;
+
 pub struct World {
     pub ledger: Ledger,
     pub config: Config,
@@ -62,12 +64,16 @@ impl World {
         Ok(result)
     }
 
-    /// `keys` is as in "gpus=2 ignore-unmanaged".
+    /// `keys` is as in "gpus=2 ignore-unmanaged". `run` and `for=2h` stand for those commands.
     pub fn try_ask(&mut self, uid: u32, keys: &str) -> Result<LeaseId> {
         let mut request = Request::new();
         for key in keys.split_whitespace() {
             let (key, value) = key.split_once('=').unwrap_or((key, "true"));
-            request.set(key, value)?;
+            match key {
+                "run" => {}
+                "for" => _ = request.release_after(crate::parse_duration(value)?),
+                _ => _ = request.set(key, value)?,
+            }
         }
         let owner = Process {
             pid: self.requests.len() as u32 + 1,
@@ -77,6 +83,7 @@ impl World {
             Entry {
                 uid,
                 owner,
+                supervised: keys.split(' ').any(|key| key == "run"),
                 ..Entry::default()
             },
             self.now,
@@ -99,6 +106,15 @@ impl World {
 
     pub fn ask(&mut self, uid: u32, keys: &str) -> LeaseId {
         self.try_ask(uid, keys).unwrap()
+    }
+
+    /// A blocked request that has waited long enough for every holder to be young beside it.
+    pub fn ask_and_wait(&mut self, uid: u32, keys: &str) -> LeaseId {
+        let id = self.ask(uid, keys);
+        let ticket = self.ledger.get_mut(id).unwrap().ticket.as_mut().unwrap();
+        *ticket.turn_since.as_mut().unwrap() -= 100_000;
+        self.settle(None);
+        id
     }
 
     /// One transaction, and then one for each waiter that it rings, until nobody is rung.

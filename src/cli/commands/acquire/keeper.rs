@@ -64,9 +64,6 @@ impl Keeper<'_> {
         let (lease, grant) = self.spec.obtain(&pool, self.signals, abandoned)?;
         self.signals.check()?;
         let text = self.format.render(lease.id(), &grant)?;
-        if let Some(duration) = self.duration {
-            lease.hold_for(duration)?;
-        }
         Ok((pool, lease, text))
     }
 

@@ -29,10 +29,13 @@ pub fn acquire(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
             "--requeue: `acquire` has no command to run again; use `gpudibs run --requeue`",
         ));
     }
-    let spec = AcquireSpec::new(matches)?;
+    let mut spec = AcquireSpec::new(matches)?;
     let duration = matches.get_one::<Duration>("for").copied();
     if duration.is_some_and(|duration| duration.is_zero()) {
         return Err(Failure::usage("--for needs a time above zero, such as 2h"));
+    }
+    if let Some(term) = duration {
+        spec.request.release_after(term);
     }
     let mut owner = None;
     if let Some(pid) = matches.get_one::<i32>("owner") {

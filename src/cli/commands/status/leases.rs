@@ -1,6 +1,8 @@
 //! The table of leases, for holders and for the queue.
 
-use gpudibs::{Booked, LeaseState, LeaseStatus, format_indices, format_size};
+use std::time::Duration;
+
+use gpudibs::{Booked, LeaseState, LeaseStatus, format_duration, format_indices, format_size};
 
 use super::{Detail, View};
 use crate::ui::screen::{Text, Tone, clip};
@@ -118,10 +120,27 @@ impl View<'_> {
             lease.within.map(|outer| format!("within {outer}")),
             lease.name.as_ref().map(named),
             scheduling_keys(lease),
+            self.times(lease),
             (!booked.is_empty()).then(|| format!("booked: {}", booked.join(", "))),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
         (!parts.is_empty()).then(|| parts.join("; "))
+    }
+
+    /// Such as "time limit: 2h, 1h10m left". A stopping lease's reason gives its grace.
+    fn times(&self, lease: &LeaseStatus) -> Option<String> {
+        let until = |time: u64| super::seconds(time.saturating_sub(self.now));
+        let limit = lease.time_limit_ms.map(Duration::from_millis);
+        let ends_by = lease.ends_by.filter(|_| lease.stop.is_none());
+        let parts = [
+            limit.map(|limit| format!("time limit: {}", format_duration(limit))),
+            ends_by.map(|end| format!("{} left", until(end))),
+            lease
+                .starts_by
+                .map(|start| format!("starts within {}", until(start))),
+        ];
+        let parts: Vec<String> = parts.into_iter().flatten().collect();
+        (!parts.is_empty()).then(|| parts.join(", "))
     }
 }
 

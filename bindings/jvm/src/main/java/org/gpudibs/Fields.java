@@ -105,6 +105,10 @@ final class Fields {
     return getLong(name) == -1 ? OptionalInt.empty() : OptionalInt.of(getInt(name));
   }
 
+  Optional<Instant> optionalInstant(String name) {
+    return getLong(name) == -1 ? Optional.empty() : Optional.of(getInstant(name));
+  }
+
   Optional<Duration> optionalDuration(String name) {
     return getLong(name) == -1 ? Optional.empty() : Optional.of(getDuration(name));
   }

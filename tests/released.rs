@@ -1,0 +1,76 @@
+//! This version and the released one in one pool. `make test` builds that from the git history.
+
+mod common;
+
+use common::*;
+
+const HEAVY: Identity = Identity::user(60_001);
+const LIGHT: Identity = Identity::user(60_002);
+
+#[test_with::env(RELEASED_GPUDIBS)]
+#[test]
+fn small_request_waits_while_a_released_one_keeps_the_gpus() {
+    for small_is_released in [false, true] {
+        let pool = TestPool::new();
+        let mut notebook = pool.holder("-g 1");
+        let start = |is_released, keys: &str| {
+            let job = match is_released {
+                true => Job::start(&mut pool.released(None, &format!("run {keys}"))),
+                false => pool.job(keys),
+            };
+            pool.wait_queued(&job);
+            job
+        };
+        let mut large = start(!small_is_released, "-g 8");
+        let small = start(small_is_released, "-g 1");
+        notebook.finish().succeeds();
+        large.wait_started();
+        assert!(!small.has_started());
+        large.finish().succeeds();
+        small.wait_started();
+    }
+}
+
+#[test_with::root()]
+#[test_with::env(RELEASED_GPUDIBS)]
+#[test]
+fn released_and_new_waiters_that_rank_users_differently_both_start() {
+    // By arrival the heavy user is first, and by recent use the light one.
+    for light_is_released in [false, true] {
+        let pool = TestPool::new();
+        pool.gpudibs_as(HEAVY, "run -g 8 -- true").run().succeeds();
+        let mut holder = pool.holder("-g 8");
+        let queue = |who, is_released| {
+            let job = Job::start(&mut match is_released {
+                true => pool.released(Some(who), "run -g 8"),
+                false => pool.gpudibs_as(who, "run -g 8"),
+            });
+            pool.wait_queued(&job);
+            job
+        };
+        let mut heavy = queue(HEAVY, !light_is_released);
+        let light = queue(LIGHT, light_is_released);
+        holder.finish().succeeds();
+        heavy.wait_started();
+        heavy.finish().succeeds();
+        light.wait_started();
+    }
+}
+
+#[test_with::root()]
+#[test_with::env(RELEASED_GPUDIBS)]
+#[test]
+fn new_order_and_its_records_outlast_a_released_holder() {
+    let pool = TestPool::new();
+    pool.gpudibs_as(HEAVY, "run -g 8 -- true").run().succeeds();
+    let mut holder = Job::start(&mut pool.released(None, "run -g 8"));
+    holder.wait_started();
+    let [heavy, light] = [HEAVY, LIGHT].map(|who| {
+        let job = Job::start(&mut pool.gpudibs_as(who, "run -g 8"));
+        pool.wait_queued(&job);
+        job
+    });
+    holder.finish().succeeds();
+    light.wait_started();
+    assert!(!heavy.has_started());
+}
