@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -14,7 +15,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from harness import DEADLINE_S, Bench, run
+from harness import DEADLINE_S, PROJECT, RELEASE, Bench, run
 from table import Comparison, Row
 
 IDLE_LIMIT = 0.02
@@ -108,6 +109,16 @@ def trial(bench: Bench, jobs: int) -> Trial:
     )
 
 
+def cpu_ns_per_job(bench: Bench, waiting: int) -> int:
+    env = {
+        **bench.env,
+        "GPUDIBS_LIBRARY": str(RELEASE / "libgpudibs.so"),
+        "PYTHONPATH": str(PROJECT / "bindings" / "python"),
+    }
+    command = [sys.executable, str(PROJECT / "benches" / "long_queue.py"), str(waiting)]
+    return int(subprocess.check_output(command, env=env))
+
+
 def measure(bench: Bench) -> Iterator[Row]:
     sizes = os.environ.get("SCALE_SIZES", "100 1000").split()
     short, long = (trial(bench, int(size)) for size in sizes)
@@ -134,3 +145,9 @@ def measure(bench: Bench) -> Iterator[Row]:
         long.ns_per_job,
         short.ns_per_job,
     ).at_most(5)
+    yield Comparison(
+        "CPU per job of one Python scheduler with 2,000 waiting",
+        "100 waiting",
+        cpu_ns_per_job(bench, 2000),
+        cpu_ns_per_job(bench, 100),
+    ).at_most(20)

@@ -128,6 +128,10 @@ impl Reactor {
         });
     }
 
+    pub fn lease_count(&self) -> usize {
+        lock(&self.registry).handles.len()
+    }
+
     pub fn has_news(&self) -> bool {
         !lock(&self.registry).news.is_empty()
     }

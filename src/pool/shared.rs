@@ -99,6 +99,11 @@ impl Shared {
 }
 
 impl Local {
+    pub fn remember(&self, committed: Committed) {
+        let own_leases = self.reactor.get().map_or(0, |it| it.lease_count());
+        *lock(&self.committed) = Some(committed).filter(|it| it.is_worth_keeping(own_leases));
+    }
+
     /// Reads the file, and parses it if it has changed.
     pub fn config(&self, dir: &Dir<'_>) -> Result<Arc<Config>> {
         let path = || dir.path().join(config::FILE_NAME).display().to_string();

@@ -82,7 +82,12 @@ fn try_submit(
         tries_once: mode == WaitMode::TryOnce,
     };
 
-    let mut transaction = Transaction::begin(pool)?;
+    let mut transaction = Transaction::open(pool, true)?;
+    // A dead waiter could get any of these refused. Other requests only queue behind it.
+    match mode == WaitMode::TryOnce || request.name.is_some() || !request.gang.is_empty() {
+        true => transaction.reap(),
+        false => transaction.reap_front(&[]),
+    }
     transaction.require_known_features()?;
     transaction.grows = true;
     let (config, now) = (transaction.config.clone()?, transaction.now);

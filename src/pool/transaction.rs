@@ -306,7 +306,8 @@ impl<'a> Transaction<'a> {
             .chain(&waiters)
             .for_each(|&id| fifo::ring(dir, id));
         let ledger = Arc::new(self.ledger);
-        *lock(&self.local.committed) = self.files.commit(dir, &ledger, self.grows)?;
+        self.local
+            .remember(self.files.commit(dir, &ledger, self.grows)?);
         self.made.names.clear();
         let events = self.recorder.finish(&ledger, self.now);
         if !events.is_empty() {

@@ -22,7 +22,8 @@ const BLOCK: usize = 4096;
 /// Room for what a release may add to each lease, so that it works on a full disk.
 const SPARE_PER_LEASE: usize = 96;
 
-/// A larger ledger has many processes, each of which would keep a copy and seldom find it current.
+/// For each lease that a process owns. A larger ledger has many processes, each of which would keep a
+/// copy and seldom find it current.
 const WORTH_KEEPING: usize = 64 << 10;
 
 /// What a process last wrote, which it need not parse if it finds the same bytes again.
@@ -30,6 +31,12 @@ pub(crate) struct Committed {
     header: Header,
     document: Vec<u8>,
     ledger: Arc<Ledger>,
+}
+
+impl Committed {
+    pub fn is_worth_keeping(&self, own_leases: usize) -> bool {
+        self.document.len() <= WORTH_KEEPING * own_leases.max(1)
+    }
 }
 
 struct Copy {
@@ -203,12 +210,7 @@ impl LedgerFiles {
 
     /// Writes the ledger if it changed. On failure the files still hold the old one.
     /// A transaction that `grows` it must also leave room for later releases.
-    pub fn commit(
-        mut self,
-        dir: &Dir<'_>,
-        ledger: &Arc<Ledger>,
-        grows: bool,
-    ) -> Result<Option<Committed>> {
+    pub fn commit(mut self, dir: &Dir<'_>, ledger: &Arc<Ledger>, grows: bool) -> Result<Committed> {
         let mut body = Vec::with_capacity(self.main.bytes.len() + BLOCK);
         serde_json::to_writer(&mut body, &**ledger)
             .map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))?;
@@ -221,11 +223,11 @@ impl LedgerFiles {
                 (header, document)
             }
         };
-        Ok((document.len() <= WORTH_KEEPING).then(|| Committed {
+        Ok(Committed {
             header,
             document,
             ledger: Arc::clone(ledger),
-        }))
+        })
     }
 
     /// The header of both copies, if they agree.
