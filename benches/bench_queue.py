@@ -34,7 +34,9 @@ MEASURES = {
 def half_declare(jobs: list[Job]) -> list[Job]:
     """Every other job gets a time limit of 1, 1.5, 2, 2.5 or 3 times its run time."""
     return [
-        replace(job, limit=max(1, job.duration * (2 + row // 2 % 5) // 2)) if row % 2 else job
+        replace(job, limit=max(1, job.duration * (2 + row // 2 % 5) // 2))
+        if row % 2
+        else job
         for row, job in enumerate(jobs)
     ]
 
@@ -56,14 +58,25 @@ def rows(label: str, workloads: list[list[Job]]) -> Iterator[Row]:
         ours, fifo = mean(fair, measure), mean(others["fifo"], measure)
         if ours is None or fifo is None:
             continue
-        baselines = (f"{mean(it, measure):,.1f} ({name})" for name, it in others.items())
+        baselines = (
+            f"{mean(it, measure):,.1f} ({name})" for name, it in others.items()
+        )
         ratio = f"{ours / fifo:.2f}x fifo" if fifo >= 0.05 else ""
-        yield Row(f"{label}: {words}", f"{ours:,.1f} (fair)", "; ".join(baselines), ratio, "", True)
+        yield Row(
+            f"{label}: {words}",
+            f"{ours:,.1f} (fair)",
+            "; ".join(baselines),
+            ratio,
+            "",
+            True,
+        )
 
 
 def measure(_: Bench) -> Iterator[Row]:
     if not (folder := os.environ.get("WORKLOADS")):
-        yield from rows(f"{len(SEEDS)} seeded workloads", [*map(generate.workload, SEEDS)])
+        yield from rows(
+            f"{len(SEEDS)} seeded workloads", [*map(generate.workload, SEEDS)]
+        )
         return
     try:
         files = sorted(Path(folder).expanduser().iterdir())

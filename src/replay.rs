@@ -9,8 +9,9 @@ use crate::policy::{self, Admission, Context, Departure, HostFacts, Liveness};
 use crate::{Error, Request, Result};
 
 const MACHINE: &str = "dgx-h100";
-/// Time alone can let a job pass. A real waiter looks every few seconds, and this stands in for it.
-const TICK: u64 = 60_000;
+/// Time alone can let a job pass. A real waiter looks every few seconds. Here the queue is served
+/// again after this long, or after a quarter of the time since the last arrival or end if that is more.
+const TICK: u64 = 120_000;
 
 /// One `gpudibs run`. Times are in milliseconds.
 #[derive(Clone, Copy, Debug)]
@@ -39,11 +40,16 @@ struct Host<'a> {
     events: BTreeSet<(u64, Event)>,
     rows: BTreeMap<LeaseId, usize>,
     starts: Vec<Option<u64>>,
+    last_change: u64,
+    next_tick: u64,
 }
 
 /// When each job starts, under the text of a `config.toml`.
 pub fn replay(jobs: &[Job], config: &str) -> Result<Vec<u64>> {
     let config = Config::parse(config, "the config")?;
+    if let Some(warning) = config.warnings.first() {
+        return Err(Error::invalid(warning.clone()));
+    }
     let machine = Inventory::simulate(MACHINE)?
         .simulated_machine()
         .transpose()?;
@@ -60,6 +66,8 @@ pub fn replay(jobs: &[Job], config: &str) -> Result<Vec<u64>> {
             .collect(),
         rows: BTreeMap::new(),
         starts: vec![None; jobs.len()],
+        last_change: 0,
+        next_tick: 0,
         jobs,
         config,
         facts,
@@ -81,6 +89,10 @@ pub fn replay(jobs: &[Job], config: &str) -> Result<Vec<u64>> {
 
 impl Host<'_> {
     fn handle(&mut self, event: Event, now: Now) -> Result<()> {
+        if event != Event::Tick {
+            self.last_change = now.millis;
+            self.events.remove(&(self.next_tick, Event::Tick));
+        }
         match event {
             Event::Arrival(row) => self.submit(row, now)?,
             Event::End(_, id) => {
@@ -104,8 +116,8 @@ impl Host<'_> {
                 .insert((now.millis.saturating_add(length), Event::End(row, id)));
         }
         if self.config.order == Order::Fair && self.a_waiter_would_fit() {
-            self.events
-                .insert(((now.millis / TICK + 1) * TICK, Event::Tick));
+            self.next_tick = now.millis + TICK.max((now.millis - self.last_change) / 4);
+            self.events.insert((self.next_tick, Event::Tick));
         }
         Ok(())
     }

@@ -25,8 +25,12 @@ def replay(jobs: list[Job], config: str) -> list[int]:
         fields = [job.submit, user, job.gpus, job.duration, job.limit]
         lines.append(" ".join(str(it) for it in fields if it is not None) + "\n")
     done = subprocess.run(
-        [engine(), config], input="".join(lines), capture_output=True, text=True, check=False
+        [engine(), config],
+        input="".join(lines),
+        capture_output=True,
+        text=True,
+        check=False,
     )
     if done.returncode:
-        raise ValueError(done.stderr.strip())
+        raise ValueError(done.stderr.partition("\n")[0])
     return [int(line) for line in done.stdout.split()]

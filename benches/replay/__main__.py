@@ -13,11 +13,12 @@ def main() -> None:
     if not (workload := os.environ.get("WORKLOAD")):
         sys.exit("name a CSV file, as in `make replay WORKLOAD=jobs.csv`")
     try:
-        config = ""
-        if order := os.environ.get("ORDER"):
-            config += f"order = {order!r}\n"
-        if path := os.environ.get("CONFIG"):
-            config += Path(path).expanduser().read_text(encoding="utf-8-sig")
+        order, path = os.environ.get("ORDER"), os.environ.get("CONFIG")
+        if order and path:
+            sys.exit("give ORDER or CONFIG, not both; a config can set the order")
+        config = f"order = {order or 'fair'!r}"
+        if path:
+            config = Path(path).expanduser().read_text(encoding="utf-8-sig")
         starts = replay(read(Path(workload).expanduser()), config)
     except (OSError, ValueError) as error:
         sys.exit(f"replay: {error}")

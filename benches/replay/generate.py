@@ -16,7 +16,10 @@ def workload(seed: int) -> list[Job]:
     """Users submit in bursts, each with habits of their own. Run times have a long tail."""
     dice = random.Random(seed)
     activity = [1 / rank for rank in range(1, USERS + 1)]
-    sizes = [[6 * dice.random(), dice.random(), dice.random(), dice.random()] for _ in activity]
+    sizes = [
+        [6 * dice.random(), dice.random(), dice.random(), dice.random()]
+        for _ in activity
+    ]
     typical_s = [dice.uniform(log(300), log(15_000)) for _ in activity]
     jobs: list[Job] = []
     clock = 0

@@ -43,7 +43,11 @@ def read(path: Path) -> list[Job]:
         try:
             if any(cells[len(names) :]):
                 raise ValueError("it has more cells than the header")
-            jobs.append(job(dict(zip(names, cells))))
+            named = dict(zip(names, cells))
+            if separator == ";":
+                refuse_thousands(named, ".")
+            refuse_thousands(named, ",")
+            jobs.append(job(named))
         except ValueError as error:
             raise ValueError(f"{path}, line {top + rows.line_num}: {error}") from None
     return jobs
@@ -67,23 +71,35 @@ def job(cells: dict[str, str]) -> Job:
         raise ValueError(f"{missing[0]} is empty")
     gpus = number(cells, "gpus")
     if gpus not in range(1, GPUS + 1):
-        raise ValueError(f"gpus is {gpus:g}, and must be a whole number from 1 to {GPUS}")
+        raise ValueError(
+            f"gpus is {gpus:g}, and must be a whole number from 1 to {GPUS}"
+        )
 
     def millis(name: str) -> int:
         return round(number(cells, name) * 1000)
 
     limit = millis("limit_s") if cells.get("limit_s") else None
-    return Job(millis("submit_s"), cells["user"], int(gpus), millis("duration_s"), limit)
+    if limit == 0:
+        raise ValueError("limit_s is 0; leave it empty for no limit")
+    return Job(
+        millis("submit_s"), cells["user"], int(gpus), millis("duration_s"), limit
+    )
+
+
+def refuse_thousands(cells: dict[str, str], mark: str) -> None:
+    for name, text in cells.items():
+        if name.endswith("_s") and re.fullmatch(
+            rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}", text
+        ):
+            raise ValueError(f"{name} is {text!r}, where {mark!r} could mark thousands")
 
 
 def number(cells: dict[str, str], name: str) -> float:
     text = cells[name]
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise ValueError(f"{name} is {text!r}, whose comma could mark thousands or decimals")
     try:
         value = float(text.replace(",", "."))
     except ValueError:
         raise ValueError(f"{name} is {text!r}, which is not a number") from None
     if not 0 <= value <= LATEST_S:
-        raise ValueError(f"{name} is {text!r}, which is negative or too large")
+        raise ValueError(f"{name} is {text!r}, which is not from 0 to {LATEST_S}")
     return value

@@ -228,6 +228,23 @@ mod tests {
     }
 
     #[test]
+    fn fair_share_durations_need_a_unit() {
+        let overdue = |value| Config::parse(&format!("overdue-after = {value}"), "f");
+        for value in ["'48h'", "'2 Days'", "'2-0'", "'48:00:00'"] {
+            assert_eq!(overdue(value).unwrap().overdue_after, 48 * HOUR);
+        }
+        for value in ["48", "'48:00'"] {
+            assert!(
+                overdue(value)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("needs a unit")
+            );
+        }
+        assert!(Config::parse("usage-half-life = 0", "f").is_err());
+    }
+
+    #[test]
     fn unknown_key_only_warns() {
         let config = Config::parse("ordre = 1\norder = \"fifo\"", "f").unwrap();
         assert_eq!(config.order, Order::Fifo);

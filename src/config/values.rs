@@ -46,7 +46,18 @@ pub(super) fn order<'de, D: Deserializer<'de>>(input: D) -> Result<Order, D::Err
 }
 
 pub(super) fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Millis, D::Error> {
-    parsed(input, units::parse_millis)
+    parsed(input, |text| match units::parse_millis(text)? {
+        // Elsewhere 48 and 48:00 are seconds and minutes, which nobody means here.
+        1.. if !text.contains(|c: char| c.is_alphabetic() || c == '-')
+            && text.matches(':').count() < 2 =>
+        {
+            Err(Error::invalid(format!(
+                "{} needs a unit, as in \"48h\" or \"7d\"",
+                text::quoted(text)
+            )))
+        }
+        millis => Ok(millis),
+    })
 }
 
 pub(super) fn half_life<'de, D: Deserializer<'de>>(input: D) -> Result<Millis, D::Error> {

@@ -13,7 +13,7 @@ use crate::liveness;
 use crate::pool::Shared;
 use crate::pool::Transaction;
 use crate::request::Selector;
-use crate::store::{Dir, LedgerFiles, Locked, MAIN, Reading, history};
+use crate::store::{Dir, LedgerFiles, Locked, MAIN, history};
 use crate::sys::users;
 use crate::text::{counted, quoted};
 
@@ -149,11 +149,11 @@ pub(super) fn ledger(pool: &Shared, check: &mut Check<'_>) {
 fn copies(dir: &Dir<'_>, check: &mut Check<'_>) {
     let was_used = dir.path().join(MAIN).exists();
     match LedgerFiles::open(dir, false, None) {
-        Ok((_, Reading::Lost)) if was_used => check.warning(
+        Ok((_, None)) if was_used => check.warning(
             "both copies are damaged, and no lease depends on them",
             "`gpudibs status` starts afresh; repeat any drains afterwards",
         ),
-        Ok((files, Reading::Whole(_))) if files.needs_repair() => check.warning(
+        Ok((files, Some(_))) if files.needs_repair() => check.warning(
             "one of its two copies is damaged or behind, as after a kill in mid-write",
             "`gpudibs status` restores it from the other",
         ),

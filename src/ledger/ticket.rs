@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Millis, Need, Slot, Unknown, is_default};
+use super::{Kind, LeaseId, Millis, Need, Slot, Unknown, is_default};
 
 /// A place in the queue, with all that another process needs to serve it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,9 @@ pub(crate) struct Ticket {
     /// The revision of the scheduling rules that the owner follows. Version 0.1.0 follows 0.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rules: u32,
+    /// The lease whose job made the request, and so may be waiting for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub under: Option<LeaseId>,
     /// When it became its user's oldest waiting request.
     #[serde(default, skip_serializing_if = "is_default")]
     pub turn_since: Option<Millis>,

@@ -14,7 +14,7 @@ use crate::inventory::Query;
 use crate::ledger::{Entry, LeaseId, Ledger, Now, OwnerToken};
 use crate::liveness::{self, fifo};
 use crate::policy::{self, Admission, Plan, WatchAssignment};
-use crate::store::{self, LedgerFiles, Locked, Reading};
+use crate::store::{self, LedgerFiles, Locked};
 use crate::sys::clock;
 use crate::{Error, ErrorKind, Result, printable};
 
@@ -93,8 +93,8 @@ impl<'a> Transaction<'a> {
         let last = lock(&local.committed).take();
         let (files, reading) = LedgerFiles::open(&dir, writable, last)?;
         let mut ledger = match reading {
-            Reading::Whole(ledger) => ledger,
-            Reading::Lost => fifo::refuse_if_any_is_held(&dir).map(|()| Ledger::default())?,
+            Some(ledger) => ledger,
+            None => fifo::refuse_if_any_is_held(&dir).map(|()| Ledger::default())?,
         };
         let owed_releases = lock(&local.owed_releases).clone();
         for &(token, how) in &owed_releases {

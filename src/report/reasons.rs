@@ -88,7 +88,7 @@ impl<'a> Report<'a> {
         if lacks_room && self.plan.overtaken.contains(&entry.id) {
             let user = self.user(entry);
             why += &format!(
-                "; behind later requests for {}'s recent GPU use",
+                "; behind later requests because of {}'s recent GPU use",
                 printable(&user)
             );
         }
@@ -123,6 +123,8 @@ impl<'a> Report<'a> {
                     .saturating_add(entry.held_before),
             ),
         };
+        // The request has yet to be made again, so some time is left for that.
+        let millis = millis - (millis / 4).min(60_000);
         (millis >= 1000).then(|| (key, Duration::from_secs(millis / 1000)))
     }
 

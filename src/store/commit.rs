@@ -139,13 +139,6 @@ impl Copy {
     }
 }
 
-/// What the two files held.
-pub(crate) enum Reading {
-    Whole(Ledger),
-    /// Neither copy is whole. That includes a directory that was never used.
-    Lost,
-}
-
 /// Both copies, open for the length of one transaction.
 pub(crate) struct LedgerFiles {
     main: Copy,
@@ -157,7 +150,12 @@ pub(crate) struct LedgerFiles {
 }
 
 impl LedgerFiles {
-    pub fn open(dir: &Dir<'_>, writable: bool, last: Option<Committed>) -> Result<(Self, Reading)> {
+    /// There is no ledger if neither copy is whole, which includes a directory that was never used.
+    pub fn open(
+        dir: &Dir<'_>,
+        writable: bool,
+        last: Option<Committed>,
+    ) -> Result<(Self, Option<Ledger>)> {
         let access = if writable {
             OFlags::RDWR
         } else {
@@ -186,7 +184,7 @@ impl LedgerFiles {
             }
         }
         let header = winner.as_ref().map(|(header, _)| *header);
-        let reading = winner.map_or(Reading::Lost, |(_, ledger)| Reading::Whole(ledger));
+        let reading = winner.map(|(_, ledger)| ledger);
         Ok((
             Self {
                 main,

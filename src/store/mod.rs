@@ -10,7 +10,7 @@ mod lock;
 mod stat;
 mod turn;
 
-pub(crate) use commit::{Committed, LedgerFiles, MAIN, MIRROR, Reading};
+pub(crate) use commit::{Committed, LedgerFiles, MAIN, MIRROR};
 pub(crate) use dir::Dir;
 pub(crate) use location::{ADMIN_DIR, DEFAULT_DIR, Location};
 pub(crate) use lock::Locked;

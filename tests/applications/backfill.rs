@@ -37,7 +37,7 @@ fn status_gives_ends_and_promised_starts_and_short_work_passes() {
     assert!(waiter["ends_by"].is_null() && term["starts_by"].is_null());
     let shown = pool.run("status").stdout;
     assert!(
-        ["time limit: 1h, ", " left", "starts within "]
+        ["time limit: 1h, ", " left", "promised a start in "]
             .iter()
             .all(|it| shown.contains(it)),
         "{shown}"

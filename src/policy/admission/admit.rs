@@ -97,6 +97,7 @@ pub(crate) fn admit(
     }
     entry.ticket = Some(Ticket {
         tries_once: context.tries_once,
+        under: context.lease.filter(|&lease| Some(lease) != entry.within),
         ..admission.first_ticket(ledger, &entry, now)?
     });
     if let Some(at) = restart::same_name(ledger, &entry) {

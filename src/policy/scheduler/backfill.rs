@@ -5,7 +5,7 @@
 //! young beside its own turn, as a lease that has run long tends to run on. If it cannot fit beside
 //! the long-running ones, it reserves nothing yet.
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
 use std::collections::BTreeSet;
 
 use super::cycle::Cycle;
@@ -69,24 +69,40 @@ impl<'a> Backfill<'a> {
         self.relied_on.contains(&holder.id)
     }
 
-    /// Notes what a blocked request could use, and says whether one ahead of it could use any of that.
-    pub fn add_demand(&mut self, ledger: &Ledger, (entry, ticket): Waiter<'a>) -> bool {
-        let mut own = Vec::new();
-        for part in entry.parts(ticket) {
-            for kind in part.need.kinds() {
-                let source = ledger.source(entry.within, kind);
-                let slots = if kind == Kind::Gpus {
-                    part.candidates
-                } else {
-                    &[0]
-                };
-                own.extend(slots.iter().map(|&slot| (source, kind, slot)));
-            }
-        }
-        let is_contested = own.iter().any(|one| self.demand.contains(one));
-        self.demand.extend(own);
-        is_contested
+    /// Whether a blocked request ahead could use anything of a kind that this one lacks.
+    pub fn is_contested(&self, allocator: &Allocator<'_>, waiter: Waiter<'a>) -> bool {
+        let lacks = |kind| match kind {
+            Kind::Gpus => true,
+            _ => waiter
+                .0
+                .parts(waiter.1)
+                .any(|it| it.need.kinds().any(|own| own == kind) && allocator.lacks(it, kind)),
+        };
+        demand_of(waiter).any(|(kind, slot)| {
+            self.demand.contains(&(allocator.source(kind), kind, slot)) && lacks(kind)
+        })
     }
+
+    pub fn add_demand(&mut self, ledger: &Ledger, waiter: Waiter<'a>) {
+        for (kind, slot) in demand_of(waiter) {
+            self.demand
+                .insert((ledger.source(waiter.0.within, kind), kind, slot));
+        }
+    }
+}
+
+/// Each kind of resource that a request could use, with each device for GPUs.
+fn demand_of<'a>((entry, ticket): Waiter<'a>) -> impl Iterator<Item = (Kind<'a>, Slot)> {
+    entry.parts(ticket).flat_map(|part| {
+        part.need.kinds().flat_map(move |kind| {
+            let slots = if kind == Kind::Gpus {
+                part.candidates
+            } else {
+                &[0]
+            };
+            slots.iter().map(move |&slot| (kind, slot))
+        })
+    })
 }
 
 impl<'a> Cycle<'a> {
@@ -118,21 +134,21 @@ impl<'a> Cycle<'a> {
             .deadlines
             .get_or_init(|| Deadlines::of(self.ledger, self.now));
         let withdrawn_at = deadlines.stop_of_outer(waiter.0).unwrap_or(Millis::MAX);
-        // Such a lease may be waiting for its app's request, and would be killed at its limit.
-        let may_wait_for_app = |other: &Entry| {
-            other.app.is_some()
-                && !other.is_of_same_app(waiter.0)
-                && self
-                    .ledger
-                    .waiters()
-                    .any(|(one, _)| one.id != other.id && one.is_of_same_app(other))
+        // Such a lease may be waiting for a request that the promise would hold back until its limit.
+        let others = self
+            .ledger
+            .waiters()
+            .filter(|(one, _)| one.id != waiter.0.id);
+        let parents = LazyCell::new(|| BTreeSet::from_iter(others.filter_map(|(_, it)| it.under)));
+        let may_be_passed_for = |other: &Entry| {
+            parents.contains(&other.id) || (other.app.is_some() && !self.rules.is_fair_share())
         };
         let sure_end = |other: &Entry| {
             let end = match other.hold {
                 Some(_) => deadlines.end(other.id),
                 None => deadlines::end_if_granted(other, self.now),
             };
-            end.filter(|&end| end < withdrawn_at && !may_wait_for_app(other))
+            end.filter(|&end| end < withdrawn_at && !may_be_passed_for(other))
         };
         let (forecast, last_end) = self.forecast(waiter, view, sure_end)?;
         Some(Forecast {

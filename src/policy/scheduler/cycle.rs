@@ -109,6 +109,7 @@ impl<'a> Cycle<'a> {
         if let PendingReason::Behind(ahead) = reason {
             self.plan.in_the_way.insert(ahead);
             self.take_turn(waiter);
+            self.backfill.add_demand(self.ledger, waiter);
         }
         let may_backfill = matches!(
             reason,
@@ -229,10 +230,16 @@ impl<'a> Cycle<'a> {
             .take_turn(waiter)
             .filter(|_| reserves && !self.rules.is_legacy);
         let is_limited = binding_limit.is_some();
-        let is_first = is_limited || !self.backfill.add_demand(self.ledger, waiter);
+        let is_first = |_: &Millis| {
+            is_limited
+                || !self
+                    .backfill
+                    .is_contested(&self.reserved.allocators[&view], waiter)
+        };
         let promise = turn
-            .filter(|_| is_first)
+            .filter(is_first)
             .and_then(|_| self.find_promise(waiter, view));
+        self.backfill.add_demand(self.ledger, waiter);
         let start = promise
             .as_ref()
             .filter(|_| !is_limited)

@@ -174,17 +174,17 @@ fn status_gives_the_limit_its_end_the_promise_and_the_limit_that_would_pass() {
     for (keys, hint) in [
         (
             "run",
-            Some(("a --time-limit would", "--time-limit 1h or less")),
+            Some(("a --time-limit would", "--time-limit 59m or less")),
         ),
         (
             "run",
-            Some(("a --time-limit would", "--time-limit 1h or less")),
+            Some(("a --time-limit would", "--time-limit 59m or less")),
         ),
         (
             "run time-limit=2h",
-            Some(("a shorter --time-limit", "--time-limit 1h or less")),
+            Some(("a shorter --time-limit", "--time-limit 59m or less")),
         ),
-        ("for=2h", Some(("a shorter --for", "--for 1h or less"))),
+        ("for=2h", Some(("a shorter --for", "--for 59m30s or less"))),
         ("run gpus=8", None),
         ("gpus=1", None),
     ] {
@@ -277,8 +277,38 @@ fn request_that_a_running_lease_of_its_app_waits_for_gets_its_chance() {
         world.pass(HOUR);
         let driver = world.ask(1, &format!("app=a priority=1 {driver}"));
         world.release(first);
-        let step = world.ask(1, "app=a");
+        world.under = Some(driver);
+        let step = world.ask(1, "app=a within=none");
         world.pass(HOUR + 1);
         assert!(world.is_held(driver) && world.is_held(step), "{order}");
     }
+}
+
+#[test]
+fn sweep_of_one_app_keeps_to_a_promise() {
+    let mut world = World::new("dgx-1", "");
+    world.ask(1, "run gpus=4 app=a time-limit=1h");
+    let large = world.ask(2, "gpus=8 priority=100");
+    let next = world.ask(1, "run gpus=4 app=a time-limit=10h");
+    assert!(world.is_waiting(next) && promise(&world, large) == Some(3630));
+}
+
+#[test]
+fn promise_does_not_hold_back_the_child_of_a_launcher_that_it_rests_on() {
+    let mut world = World::new("dgx-1", "capacity.cpus = 16");
+    let launcher = world.ask(1, "run gpus=0 cpus=8 time-limit=1h");
+    world.ask(2, "gpus=8 cpus=12");
+    world.under = Some(launcher);
+    assert!(passes(&mut world, 1, "run"));
+}
+
+#[test]
+fn request_ahead_hides_a_promise_only_if_it_could_take_what_is_lacking() {
+    let mut world = World::new("dgx-1", "capacity.cpus = 64\nmax-gpus-per-user = 6");
+    world.ask(1, "for=1h devices=0-5");
+    world.ask(2, "devices=0-3 cpus=1");
+    let second = world.ask(3, "devices=4-7 cpus=1");
+    assert_eq!(promise(&world, second), Some(3600));
+    world.ask(1, "gpus=6 priority=5");
+    assert_eq!(promise(&world, second), None);
 }

@@ -137,7 +137,7 @@ impl View<'_> {
             ends_by.map(|end| format!("{} left", until(end))),
             lease
                 .starts_by
-                .map(|start| format!("starts within {}", until(start))),
+                .map(|start| format!("promised a start in {}", until(start))),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
         (!parts.is_empty()).then(|| parts.join(", "))
