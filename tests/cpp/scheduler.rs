@@ -79,6 +79,7 @@ fn pkg_config_links_the_static_library() {
 #[test]
 fn pkg_config_links_the_shared_library_and_jobs_outlive_their_scheduler() {
     let pool = TestPool::new();
+    pool.write_config("order = 'fifo'");
     let flags = "$(pkg-config --cflags --libs gpudibs) \
                  -Wl,-rpath,$(pkg-config --variable=libdir gpudibs)";
     let scheduler = built_by_pkg_config(&pool, flags);

@@ -181,7 +181,7 @@ fn another_user_cannot_draw_on_or_release_a_lease() {
 #[test]
 fn inner_request_is_not_held_up_by_a_request_that_waits_for_its_outer_lease() {
     let pool = TestPool::new();
-    pool.write_config("[capacity]\ncpus = 4");
+    pool.write_config("order = 'fifo'\n[capacity]\ncpus = 4");
     let outer = pool.holder("--devices 3");
     let _blocked = pool.waiter("-g 8 --cpus 4");
     refusal(&pool, "-g 0 --cpus 1 --no-wait", BUSY);

@@ -33,6 +33,7 @@ fn five_waiters_start_in_arrival_order() {
 #[test]
 fn waiter_for_eight_is_not_starved_by_a_stream_of_ones() {
     let pool = TestPool::new();
+    pool.write_config("order = 'fifo'");
     let holders: Vec<_> = (0..8).map(|_| pool.holder("")).collect();
     let mut large = pool.waiter("-g 8");
     let mut stream = Vec::new();
@@ -53,6 +54,7 @@ fn waiter_for_eight_is_not_starved_by_a_stream_of_ones() {
 #[test]
 fn blocked_waiter_keeps_no_more_than_it_asked_for() {
     let pool = TestPool::new();
+    pool.write_config("order = 'fifo'");
     let _holder = pool.holder("--devices 0-2");
     let _waiter = pool.waiter("--devices 0-3 -g 2");
     assert_eq!(mask_for(&pool, "-g 4"), "4,5,6,7");
@@ -62,6 +64,7 @@ fn blocked_waiter_keeps_no_more_than_it_asked_for() {
 #[test]
 fn refusal_names_who_is_in_the_way() {
     let pool = TestPool::new();
+    pool.write_config("order = 'fifo'");
     let holder = pool.holder("-g 6");
     let in_the_way = |job: &Job| format!("pid {}", job.pid());
     refusal(&pool, "-g 4 --no-wait", BUSY)
@@ -86,6 +89,7 @@ fn waiter_that_times_out_leaves_the_queue() {
 #[test]
 fn killed_waiter_gives_up_what_it_kept() {
     let pool = TestPool::new();
+    pool.write_config("order = 'fifo'");
     let _holder = pool.holder("-g 7");
     let large = pool.waiter("-g 8");
     let small = pool.waiter("");

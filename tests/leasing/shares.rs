@@ -82,6 +82,7 @@ fn unmanaged_use_makes_a_share_wait_and_one_above_the_card_fails_at_once() {
 #[test]
 fn stream_of_shares_does_not_starve_a_waiter_for_the_whole_gpu() {
     let pool = a100();
+    pool.write_config("order = 'fifo'");
     let mut share = pool.holder("--devices 1 --gpu-mem 10G");
     let mut whole = pool.waiter("--devices 1");
     let later = pool.waiter("--devices 1 --gpu-mem 10G");
