@@ -38,7 +38,7 @@ fn use_up_blocks(pool: &TestPool) {
 #[test]
 fn full_disk_refuses_growth_but_still_releases_and_hands_over() {
     on_small_disk(|pool| {
-        pool.write_config("order = 'fifo'");
+        std::fs::write(pool.dir().join("config.toml"), "order = 'fifo'").unwrap();
         let mut first = pool.holder("-g 4");
         let second = pool.holder("-g 4");
         let mut waiter = pool.waiter("-g 8");
