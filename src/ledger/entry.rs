@@ -14,6 +14,9 @@ pub(crate) struct Entry {
     pub attempt: u32,
     pub uid: u32,
     pub owner: Process,
+    /// The inode of its owner's FIFO, which a copy of that FIFO does not have.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fifo: Option<u64>,
     /// How many owners it had before this one, so that a former owner cannot act for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tenure: u32,

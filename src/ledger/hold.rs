@@ -11,6 +11,15 @@ pub(crate) struct Hold {
     #[serde(default)]
     pub granted_at: Millis,
     pub booking: Booking,
+    /// The stamp of its mark outside the state directory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stamp: Option<u64>,
+    /// The inode of its keep FIFO.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fifo: Option<u64>,
+    /// Its keep FIFO was made again, so processes that inherited the first one cannot be seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_unseen_heirs: bool,
     /// For a gang's member, when its launcher's time limit is reached. The launcher may end first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gang_deadline: Option<Millis>,

@@ -1,6 +1,7 @@
 //! What the allocation file holds. Every record carries the fields it does not know through a
 //! rewrite, because several versions share one ledger.
 
+mod continuity;
 mod device;
 mod entry;
 mod fair_share;
@@ -15,6 +16,7 @@ mod unknown;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use crate::units::WHOLE;
+pub(crate) use continuity::Continuity;
 pub(crate) use device::{DeviceRecord, Drain};
 pub(crate) use entry::Entry;
 pub(crate) use fair_share::{FairShare, UserUsage};
@@ -72,6 +74,8 @@ pub(crate) struct Ledger {
     pub capacity: Amounts,
     #[serde(default, skip_serializing_if = "is_default")]
     pub fair_share: FairShare,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub continuity: Continuity,
     /// In order of id, which is the order of arrival.
     pub leases: Vec<Entry>,
     #[serde(flatten)]

@@ -58,6 +58,33 @@ pub(super) fn probe(dir: &Dir<'_>, name: &str) -> Life {
     }
 }
 
+/// None if the FIFO is missing, or is not the one with that inode, which processes may still hold.
+pub(super) fn probe_own(dir: &Dir<'_>, name: &str, inode: Option<u64>) -> Option<Life> {
+    let life = probe(dir, name);
+    if let Life::Alive(_) = life {
+        return Some(life);
+    }
+    match dir.inode(name) {
+        Err(Errno::NOENT) => None,
+        Ok(found) if inode.is_some_and(|own| own != found) => None,
+        _ => Some(life),
+    }
+}
+
+/// Whether the open FIFO still has its name in the directory.
+pub(crate) fn is_in_place(dir: &Dir<'_>, fifo: Fifo, fd: impl AsFd) -> bool {
+    dir.inode(&name(fifo)) == rustix::fs::fstat(fd).map(|it| it.st_ino)
+}
+
+/// Wakes every owner, so that those whose leases were lost restore them.
+pub(crate) fn ring_all(dir: &Dir<'_>) {
+    let names = dir.names().unwrap_or_default();
+    let ids = names
+        .iter()
+        .filter_map(|name| name.strip_suffix(".owner")?.parse().ok());
+    ids.for_each(|id| ring(dir, id));
+}
+
 /// Wakes a lease's owner. Opening both ends rules out SIGPIPE. If this fails, the owner's timer wakes
 /// it later.
 pub(crate) fn ring(dir: &Dir<'_>, id: LeaseId) {
@@ -81,26 +108,39 @@ pub(crate) fn sweep(dir: &Dir<'_>, ledger: &Ledger) {
     }
 }
 
-pub(crate) fn any_is_held(dir: &Dir<'_>) -> Result<bool> {
-    let names = dir.names().map_err(|cause| dir.failed("list", "", cause))?;
-    let mut fifos = names.iter().filter(|name| is_fifo_name(name));
-    Ok(fifos.any(|name| match probe(dir, name) {
-        Life::Alive(_) => true,
-        Life::Unknown => !dir.is_unshared(name),
-        Life::Dead => false,
-    }))
+/// The names of the FIFOs that a process may hold.
+fn held(dir: &Dir<'_>) -> Result<Vec<String>> {
+    let mut names = dir.names().map_err(|cause| dir.failed("list", "", cause))?;
+    names.retain(|name| {
+        is_fifo_name(name)
+            && match probe(dir, name) {
+                Life::Alive(_) => true,
+                Life::Unknown => !dir.is_unshared(name),
+                Life::Dead => false,
+            }
+    });
+    Ok(names)
 }
 
-/// A lost ledger may be started afresh only if no lease of it can still be alive.
-pub(crate) fn refuse_if_any_is_held(dir: &Dir<'_>) -> Result<()> {
-    if !any_is_held(dir)? {
-        return Ok(());
-    }
+pub(crate) fn any_is_held(dir: &Dir<'_>) -> Result<bool> {
+    Ok(!held(dir)?.is_empty())
+}
+
+/// How many granted leases have a process, by their FIFOs alone.
+pub(crate) fn count_holders(dir: &Dir<'_>) -> Result<usize> {
+    Ok(held(dir)?
+        .iter()
+        .filter(|name| name.ends_with(".keep"))
+        .count())
+}
+
+/// Refuses to start a lost ledger afresh.
+pub(crate) fn still_held(dir: &Dir<'_>) -> Error {
     let path = dir.path().display();
     let message = format!(
         "the ledger in {path} is damaged or missing, and processes still hold leases from it\n\
-         Wait for those jobs or end them (`fuser -v {path}/*.owner {path}/*.keep` names them). \
+         Wait for their owners to restore them, or for those jobs to end (`fuser -v {path}/*.owner {path}/*.keep` names them). \
          The pool then starts afresh by itself."
     );
-    Err(Error::new(ErrorKind::LedgerDamaged, message))
+    Error::new(ErrorKind::LedgerDamaged, message)
 }

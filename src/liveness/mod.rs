@@ -63,7 +63,8 @@ fn owner(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
     if entry.owner_gone {
         return Life::Dead;
     }
-    let by_fifo = fifo::probe(dir, &fifo::owner_name(entry.id));
+    let by_fifo =
+        fifo::probe_own(dir, &fifo::owner_name(entry.id), entry.fifo).unwrap_or(Life::Unknown);
     let hold = entry.state().granted();
     let by_owner = match by_fifo {
         Life::Alive(_) => return by_fifo,
@@ -93,8 +94,13 @@ fn keepers(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
     };
     let by_fifo = if hold.released {
         Life::Dead
+    } else if let Some(life) = keep_fifo(dir, entry, hold) {
+        life
+    } else if entry.supervised && !hold.attached.is_empty() {
+        // A supervisor attaches a process that outlives all others of the job.
+        Life::Dead
     } else {
-        keep_fifo(dir, entry, hold)
+        Life::Unknown
     };
     if !matches!(by_fifo, Life::Alive(_)) && process::rebooted_since(&entry.owner, entry.since, now)
     {
@@ -107,15 +113,19 @@ fn keepers(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
     by_process.or(|| by_timer(hold, now))
 }
 
-fn keep_fifo(dir: &Dir<'_>, entry: &Entry, hold: &Hold) -> Life {
-    fifo::probe(dir, &fifo::keep_name(entry.id, hold.attempt))
+/// None if processes may hold a keep FIFO that is no longer in the directory.
+fn keep_fifo(dir: &Dir<'_>, entry: &Entry, hold: &Hold) -> Option<Life> {
+    let life = fifo::probe_own(dir, &fifo::keep_name(entry.id, hold.attempt), hold.fifo);
+    life.filter(|life| !(life.is_dead() && hold.has_unseen_heirs))
 }
 
 pub(crate) fn attached(dir: &Dir<'_>, entry: &Entry, hold: &Hold, one: &Attached) -> Life {
     process::probe(&one.process).unwrap_or_else(|| {
         if one.has_descriptor {
             // It may have closed the descriptor since, or lost it to an exec.
-            keep_fifo(dir, entry, hold).or(|| process::find_from_outside(&one.process))
+            keep_fifo(dir, entry, hold)
+                .unwrap_or(Life::Unknown)
+                .or(|| process::find_from_outside(&one.process))
         } else {
             process::probe_from_outside(&one.process)
         }

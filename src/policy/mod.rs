@@ -13,6 +13,7 @@ pub(crate) use admission::admit::{Context, admit, refresh, requeue};
 pub(crate) use admission::eligible::resolve;
 pub(crate) use admission::ticket::Admission;
 pub(crate) use admission::{evidence, outage};
+pub(crate) use lifecycle::backup::Backup;
 pub(crate) use lifecycle::lookup::look_up;
 pub(crate) use lifecycle::reaper::{Liveness, reap};
 pub(crate) use lifecycle::restart::adopt;

@@ -32,11 +32,17 @@ pub(super) fn identify(pids: &[u32], has_descriptor: bool) -> Result<Vec<Attache
 }
 
 pub(super) fn attach(pool: &Shared, id: LeaseId, pids: &[u32]) -> Result<()> {
-    record(pool, id, identify(pids, false)?)
+    let newcomers = identify(pids, false)?;
+    let mut transaction = Transaction::open(pool, true)?;
+    record(&mut transaction, id, newcomers)?;
+    transaction.finish().map(drop)
 }
 
-pub(super) fn record(pool: &Shared, id: LeaseId, newcomers: Vec<Attached>) -> Result<()> {
-    let mut transaction = Transaction::open(pool, true)?;
+pub(super) fn record(
+    transaction: &mut Transaction<'_>,
+    id: LeaseId,
+    newcomers: Vec<Attached>,
+) -> Result<()> {
     transaction.reap_around(id);
     let entry = transaction.entry(id)?.clone();
     entry.check_user(users::current())?;
@@ -52,7 +58,6 @@ pub(super) fn record(pool: &Shared, id: LeaseId, newcomers: Vec<Attached>) -> Re
             attached.push(added);
         }
     }
-    policy::attach(&mut transaction.ledger, id, attached)?;
     transaction.grows = true;
-    transaction.finish().map(drop)
+    policy::attach(&mut transaction.ledger, id, attached)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::lease::{Handle, Phase, State};
+use super::lease::{Granted, Handle, Phase, State};
 use super::transaction::{Outcome, Transaction};
 use crate::inventory::{Detail, Query};
 use crate::ledger;
@@ -15,7 +15,8 @@ use crate::{Error, Grant, Result};
 impl Handle {
     /// The owner's transaction. It reads no devices, so it confirms no offer.
     pub fn check_in(&self, state: &mut State) -> Result<Outcome> {
-        let mut transaction = Transaction::begin(&self.pool)?;
+        let mut transaction = self.open_transaction(state)?;
+        transaction.reap();
         self.mark_responsive(state, &mut transaction)?;
         let plan = transaction.schedule(None);
         self.conclude(state, transaction, plan, None)
@@ -55,7 +56,7 @@ impl Handle {
         facts: Result<&HostFacts, &Error>,
         did_fit: &mut bool,
     ) -> Result<Option<Query>> {
-        let mut transaction = Transaction::open(&self.pool, true)?;
+        let mut transaction = self.open_transaction(state)?;
         // The lead's timer probes the rest of a long queue.
         transaction.reap_front(&state.watching.assignment.watch);
         let is_waiting = self.mark_responsive(state, &mut transaction)?;
@@ -137,14 +138,17 @@ impl Handle {
         let keep = keep_fifo
             .map(|fifo| transaction.hold_fifo(fifo))
             .transpose()?;
+        let mark = keep_fifo.map_or(Ok(None), |_| transaction.mark(self.id))?;
+        // A grant makes the lease's record longer, and must leave room for its release.
+        transaction.grows |= keep.is_some();
         if keep.is_some() && !state.enlisted.is_empty() {
             policy::attach(&mut transaction.ledger, self.id, state.enlisted.clone())?;
-            transaction.grows = true;
         }
         let outcome = transaction.commit(plan, Some(self.id))?;
         if let Some(facts) = facts {
             state.machine = Arc::clone(&facts.machine);
         }
+        self.back_up(state, &outcome);
         let before = state.phase.clone();
         let entry = outcome
             .ledger
@@ -163,10 +167,9 @@ impl Handle {
                 if let Some((keep, facts)) = keep.zip(facts) {
                     state.enlisted.clear();
                     let config = outcome.config.clone().unwrap_or_default();
-                    self.accept(
-                        Grant::of(&self.pool, &outcome.ledger, entry, facts, &config),
-                        keep,
-                    );
+                    let grant = Grant::of(&self.pool, &outcome.ledger, entry, facts, &config);
+                    let (grant, keep) = (Some(Arc::new(grant)), Some(keep));
+                    self.with_granted(|granted| *granted = Granted { grant, keep, mark });
                 }
                 state.phase = match stored {
                     ledger::State::Stopping(..) => Phase::Stopping,

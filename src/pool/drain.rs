@@ -1,14 +1,14 @@
 //! Taking devices out of use, and putting them back.
 
-use super::Pool;
 use super::transaction::Transaction;
+use super::{Pool, Shared};
 use crate::history::{EventKind, Line};
 use crate::inventory::{Detail, LinkCheck, UNIDENTIFIED};
 use crate::ledger::{Account, Drain, Ledger, Slot};
 use crate::policy::{self, HostFacts};
 use crate::request::Selector;
 use crate::sys::users;
-use crate::{Error, ErrorKind, Result, text};
+use crate::{Error, ErrorKind, Result, store, text};
 
 impl Pool {
     /// Grants nothing new on these devices, listed as for the key `devices`, until they are
@@ -26,7 +26,7 @@ impl Pool {
         };
         policy::drain(&mut transaction.ledger, &slots, drain);
         transaction.grows = true;
-        let recorded = record(transaction, EventKind::Drain, &slots, reason);
+        let recorded = record(&self.0, transaction, EventKind::Drain, &slots, reason);
         // A reset may come next.
         self.0.local().session.let_go();
         recorded
@@ -41,7 +41,7 @@ impl Pool {
             .collect();
         policy::undrain(&mut transaction.ledger, &slots);
         lifted.retain(|&slot| transaction.ledger.devices[slot].drain.is_none());
-        record(transaction, EventKind::Undrain, &lifted, None)
+        record(&self.0, transaction, EventKind::Undrain, &lifted, None)
     }
 
     /// Ignores the caller's mask, since an operator means the indices that nvidia-smi prints.
@@ -90,6 +90,7 @@ fn drained(ledger: &Ledger, selector: &Selector) -> Option<Slot> {
 }
 
 fn record(
+    pool: &Shared,
     mut transaction: Transaction<'_>,
     event: EventKind,
     slots: &[Slot],
@@ -108,5 +109,6 @@ fn record(
         );
         transaction.recorder.tell(Line { note, ..line });
     }
-    transaction.finish().map(drop)
+    transaction.finish()?;
+    store::sync(&pool.location.open()?)
 }

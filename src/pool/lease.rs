@@ -11,7 +11,9 @@ use super::waiting::WatchState;
 use super::{Grant, Shared, admin, attach, lock};
 use crate::inventory::Machine;
 use crate::ledger::{Attached, OwnerToken};
-use crate::policy::{self, Admission, Departure};
+use crate::policy::{self, Admission, Backup, Departure};
+use crate::store::Mark;
+use crate::sys::clock;
 use crate::sys::fork::{ForkEpoch, ForkGuard};
 use crate::{Error, ErrorKind, LeaseId, LeaseStatus, Request, Result, limits};
 
@@ -30,7 +32,14 @@ pub(super) struct Handle {
     epoch: ForkEpoch,
     state: Mutex<State>,
     /// Locked only under a `ForkGuard`, so that a forked child can always read it.
-    granted: Mutex<(Option<Arc<Grant>>, Option<OwnedFd>)>,
+    granted: Mutex<Granted>,
+}
+
+#[derive(Default)]
+pub(super) struct Granted {
+    pub grant: Option<Arc<Grant>>,
+    pub keep: Option<OwnedFd>,
+    pub mark: Option<Mark>,
 }
 
 pub(super) struct State {
@@ -43,6 +52,11 @@ pub(super) struct State {
     pub enlisted: Vec<Attached>,
     /// The GPUs as last read for this request.
     pub machine: Arc<Machine>,
+    pub backup: Option<Backup>,
+    /// Why its latest check-in failed.
+    pub trouble: Option<Error>,
+    /// When the state directory's parent was first found missing.
+    pub orphaned_at: Option<Instant>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -91,7 +105,7 @@ impl Lease {
 
     /// What it was given, or None before the grant.
     pub fn grant(&self) -> Option<Arc<Grant>> {
-        self.0.with_granted(|(grant, _)| grant.clone())
+        self.0.with_granted(|granted| granted.grant.clone())
     }
 
     /// Its state in the ledger now.
@@ -115,7 +129,7 @@ impl Lease {
     pub fn keep_fd(&self) -> Result<RawFd> {
         let fd = self
             .0
-            .with_granted(|(_, keep)| keep.as_ref().map(AsRawFd::as_raw_fd));
+            .with_granted(|granted| granted.keep.as_ref().map(AsRawFd::as_raw_fd));
         fd.ok_or_else(|| match self.grant() {
             Some(_) => self.id().ended(),
             None => self.id().not_granted(),
@@ -124,25 +138,43 @@ impl Lease {
 
     /// Makes processes keep the lease, even past its release, for as long as they run.
     pub fn attach(&self, pids: &[u32]) -> Result<()> {
-        attach::attach(&self.own()?.pool, self.id(), pids)
+        self.record(attach::identify(pids, false)?)
     }
 
     /// Like [`attach`](Self::attach), for processes that have the [keep descriptor](Self::keep_fd) or
     /// will get it before they use the devices. Other PID namespaces then judge them by that
     /// descriptor.
     pub fn enlist(&self, pids: &[u32]) -> Result<()> {
-        attach::record(&self.own()?.pool, self.id(), attach::identify(pids, true)?)
+        self.record(attach::identify(pids, true)?)
+    }
+
+    fn record(&self, processes: Vec<Attached>) -> Result<()> {
+        self.change(|transaction| attach::record(transaction, self.id(), processes))
+    }
+
+    /// A transaction that leaves the handle's phase as it is.
+    fn change(&self, change: impl FnOnce(&mut Transaction<'_>) -> Result<()>) -> Result<()> {
+        let handle = self.own()?;
+        let mut state = handle.state();
+        let mut transaction = handle.open_transaction(&mut state)?;
+        change(&mut transaction)?;
+        handle.back_up(&mut state, &transaction.finish()?);
+        Ok(())
     }
 
     /// Keeps the lease for this long from now even with no process left, unless it is released.
     pub fn hold_for(&self, duration: Duration) -> Result<()> {
-        let mut transaction = Transaction::begin(&self.own()?.pool)?;
         let millis = duration.as_millis().min(limits::DURATION_MILLIS.into()) as u64;
-        let until = transaction.now.millis + millis;
-        transaction.own_entry(self.0.token())?;
-        policy::hold_until(&mut transaction.ledger, self.id(), until)?;
-        transaction.grows = true;
-        transaction.finish().map(drop)
+        self.change(|transaction| {
+            transaction.reap();
+            transaction.own_entry(self.0.token())?;
+            transaction.grows = true;
+            policy::hold_until(
+                &mut transaction.ledger,
+                self.id(),
+                transaction.now.millis + millis,
+            )
+        })
     }
 
     /// Ends the lease, at once or else with its attached processes and inner leases.
@@ -162,7 +194,8 @@ impl Lease {
             Phase::Over(why) => return Err(why.clone()),
         }
         let facts = handle.host_reader(&state)?.facts(&handle.request)?;
-        let mut transaction = Transaction::begin(&handle.pool)?;
+        let mut transaction = handle.open_transaction(&mut state)?;
+        transaction.reap();
         transaction.own_entry(handle.token())?;
         let (config, now) = (transaction.config.clone()?, transaction.now);
         let slots = policy::observe(&mut transaction.ledger, &facts, &config, now)?;
@@ -255,6 +288,9 @@ impl Handle {
             wakeups: 0,
             enlisted,
             machine: Arc::default(),
+            backup: None,
+            trouble: None,
+            orphaned_at: None,
         };
         Arc::new(Self {
             id,
@@ -276,24 +312,28 @@ impl Handle {
         lock(&self.state)
     }
 
-    fn with_granted<R>(
-        &self,
-        action: impl FnOnce(&mut (Option<Arc<Grant>>, Option<OwnedFd>)) -> R,
-    ) -> R {
+    pub fn with_granted<R>(&self, action: impl FnOnce(&mut Granted) -> R) -> R {
         let _gate = ForkGuard::enter();
         action(&mut lock(&self.granted))
     }
 
     /// Stops being the owner, whether or not the ledger can be told.
     pub fn leave(&self, state: &mut State, why: Error, change: Departure) -> Result<()> {
-        let keep = self.with_granted(|(_, keep)| keep.take());
-        let told = Transaction::open(&self.pool, true).and_then(|mut transaction| {
-            // Closed before the reaping, which would otherwise find this process keeping it.
-            drop((keep, state.owner_fifo.take()));
-            policy::leave(&mut transaction.ledger, self.token(), change);
-            transaction.reap_around(self.id);
-            transaction.finish()
-        });
+        let (keep, mark) = self.with_granted(|granted| (granted.keep.take(), granted.mark.take()));
+        let backup = state.backup.take();
+        let told = Transaction::restoring(&self.pool, true, backup.as_ref()).and_then(
+            |mut transaction| {
+                // Closed before the reaping, which would otherwise find this process keeping it.
+                drop((keep, state.owner_fifo.take()));
+                policy::leave(&mut transaction.ledger, self.token(), change);
+                transaction.reap_around(self.id);
+                transaction.finish()
+            },
+        );
+        let has_ended = told
+            .as_ref()
+            .is_ok_and(|it| it.ledger.get(self.id).is_none());
+        mark.into_iter().filter(|_| has_ended).for_each(Mark::erase);
         if told.is_err() {
             lock(&self.pool.local().owed_releases).push((self.token(), change));
         }
@@ -307,28 +347,38 @@ impl Handle {
     }
 
     fn close_owner_fifo(&self, state: &mut State, why: Error) {
-        state.owner_fifo = None;
+        (state.owner_fifo, state.backup) = (None, None);
         state.phase = Phase::Over(why);
         self.stop_watching(state, None);
     }
 
     pub fn close_keep_fd(&self) {
-        self.with_granted(|(_, keep)| *keep = None);
-    }
-
-    pub fn accept(&self, grant: Grant, keep: OwnedFd) {
-        self.with_granted(|granted| *granted = (Some(Arc::new(grant)), Some(keep)));
+        self.with_granted(|granted| (granted.keep, granted.mark) = (None, None));
     }
 
     pub fn host_reader(&self, state: &State) -> Result<HostReader<'_>> {
         HostReader::resume(&self.pool, self.request.link_check(), &state.machine)
     }
 
-    /// A transaction for a report. Only a waiter's report is about devices.
+    /// A transaction for a report. Only a waiter's report is about devices. If trouble keeps a waiter
+    /// from checking in, the report is of its backup, with that trouble as the reason.
     fn check_in_and_look(&self) -> Result<(transaction::Outcome, Option<Arc<Machine>>)> {
         let mut state = self.state();
         let host = (state.phase == Phase::Waiting).then(|| self.host_reader(&state));
         let machine = host.and_then(Result::ok).map(|host| host.machine);
-        Ok((self.check_in(&mut state)?, machine))
+        let checked = match &state.trouble {
+            Some(trouble) if state.phase == Phase::Waiting => Err(trouble.clone()),
+            _ => self.check_in(&mut state),
+        };
+        let outcome = match (checked, &state.backup) {
+            (Err(trouble), Some(backup)) if state.phase == Phase::Waiting => transaction::Outcome {
+                ledger: Arc::new(backup.0.clone()),
+                assignment: Default::default(),
+                now: clock::now(),
+                config: Err(trouble),
+            },
+            (checked, _) => checked?,
+        };
+        Ok((outcome, machine))
     }
 }

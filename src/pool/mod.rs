@@ -2,6 +2,7 @@
 
 mod admin;
 mod attach;
+mod audit;
 mod check;
 mod check_in;
 mod drain;
@@ -11,6 +12,7 @@ mod host;
 mod lease;
 mod options;
 mod reactor;
+mod recovery;
 mod shared;
 mod submit;
 mod transaction;

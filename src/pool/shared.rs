@@ -1,6 +1,7 @@
 //! What a pool and its leases have in common.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use crate::inventory::Inventory;
 use crate::ledger::{OwnerToken, Process};
 use crate::liveness::process;
 use crate::policy::Departure;
-use crate::store::{Committed, Dir, Location};
+use crate::store::{ADMIN_DIR, Committed, Dir, Location};
 use crate::sys::fork::PerProcess;
 use crate::{Error, Result, limits, text};
 
@@ -36,6 +37,8 @@ pub(crate) struct Local {
     /// The file's content, and what it means.
     config: Mutex<Option<(Vec<u8>, Arc<Config>)>>,
     pub committed: Mutex<Option<Committed>>,
+    /// The ledger's generation when this process last read it. It falls only if state was lost.
+    pub generation: AtomicU64,
     pub session: Session,
     reactor: OnceLock<Arc<Reactor>>,
     /// Releases that could not be committed, which the next transaction makes up for.
@@ -87,6 +90,10 @@ impl Shared {
         self.on_behalf_of.clone().unwrap_or_else(process::current)
     }
 
+    pub fn acts_for_another(&self) -> bool {
+        self.on_behalf_of.is_some()
+    }
+
     pub fn keeps_driver(&self) -> bool {
         self.keeps_driver.load(Ordering::Relaxed)
     }
@@ -119,6 +126,10 @@ impl Local {
         let config = Arc::new(if content.is_empty() {
             Config::default()
         } else {
+            // Nothing ages out of /var/lib, and the file there may be under an admin's tools.
+            if dir.path() != Path::new(ADMIN_DIR) {
+                dir.keep_from_ageing(config::FILE_NAME);
+            }
             Config::parse(&text::decode(&content).map_err(unreadable)?, &path())?
         });
         *cached = Some((content, Arc::clone(&config)));

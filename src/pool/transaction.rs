@@ -6,15 +6,15 @@ use std::sync::Arc;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use super::shared::Local;
+use super::recovery::{self, Recovered};
 use super::{Shared, lock};
 use crate::config::Config;
 use crate::history::{self, EventRecorder};
 use crate::inventory::Query;
 use crate::ledger::{Entry, LeaseId, Ledger, Now, OwnerToken};
 use crate::liveness::{self, fifo};
-use crate::policy::{self, Admission, Plan, WatchAssignment};
-use crate::store::{self, LedgerFiles, Locked};
+use crate::policy::{self, Admission, Backup, Plan, WatchAssignment};
+use crate::store::{self, LedgerFiles, Locked, Mark, Marks};
 use crate::sys::clock;
 use crate::{Error, ErrorKind, Result, printable};
 
@@ -27,13 +27,15 @@ const FRONT: usize = 64;
 pub(crate) struct Transaction<'a> {
     pub ledger: Ledger,
     pub now: Now,
+    /// An error here holds back every grant, and is the waiters' reason.
     pub config: Result<Arc<Config>>,
     /// Whether to remove leftover files from the directory.
     pub sweeps: bool,
     /// Whether the ledger may grow by more than a release can make it.
     pub grows: bool,
     pub recorder: EventRecorder,
-    local: &'a Local,
+    pool: &'a Shared,
+    marks: Option<Marks>,
     files: LedgerFiles,
     fifos_before: Vec<fifo::Fifo>,
     made: MadeFifos<'a>,
@@ -88,25 +90,31 @@ impl<'a> Transaction<'a> {
 
     /// Begins without reaping.
     pub fn open(pool: &'a Shared, writable: bool) -> Result<Self> {
+        Self::restoring(pool, writable, None)
+    }
+
+    /// The same for an owner, whose lease is put back if the ledger has lost it.
+    pub fn restoring(pool: &'a Shared, writable: bool, backup: Option<&Backup>) -> Result<Self> {
         let dir = Locked::take(&pool.location, pool.lock_timeout)?;
-        let local = pool.local();
+        let (local, now) = (pool.local(), clock::now());
         let last = lock(&local.committed).take();
         let (files, reading) = LedgerFiles::open(&dir, writable, last)?;
-        let mut ledger = match reading {
-            Some(ledger) => ledger,
-            None => fifo::refuse_if_any_is_held(&dir).map(|()| Ledger::default())?,
-        };
+        let Recovered {
+            mut ledger,
+            marks,
+            has_changed,
+        } = recovery::recover(pool, &dir, (reading, files.generation()), backup, now)?;
         let owed_releases = lock(&local.owed_releases).clone();
         for &(token, how) in &owed_releases {
             policy::leave(&mut ledger, token, how);
         }
-        let now = clock::now();
+        let all_are_known = recovery::check_all_are_known(&pool.location, &ledger);
         Ok(Self {
             now,
             recorder: EventRecorder::begin(&ledger),
-            config: local.config(&dir),
+            config: all_are_known.and_then(|()| local.config(&dir)),
             sweeps: files.needs_repair() || files.generation() % SWEEP_EVERY == 0,
-            grows: files.needs_repair() && files.generation() == 0,
+            grows: has_changed,
             notices_before: ledger
                 .leases
                 .iter()
@@ -119,7 +127,8 @@ impl<'a> Transaction<'a> {
                 names: Vec::new(),
             },
             to_ring: Vec::new(),
-            local,
+            pool,
+            marks,
             ledger,
             files,
             owed_releases: owed_releases.len(),
@@ -208,9 +217,50 @@ impl<'a> Transaction<'a> {
             .ok_or_else(|| token.0.ended())
     }
 
-    /// Opens a FIFO and holds it. A FIFO that the ledger already refers to is reused, as other
-    /// processes may hold it too.
-    pub fn hold_fifo(&mut self, fifo: fifo::Fifo) -> Result<OwnedFd> {
+    /// Opens one of a lease's FIFOs to hold it, and records which file that is.
+    pub fn hold_fifo(&mut self, fifo @ (id, attempt): fifo::Fifo) -> Result<OwnedFd> {
+        let made_before = self.made.names.len();
+        let fd = self.open_or_make_fifo(fifo)?;
+        let inode = rustix::fs::fstat(&fd).ok().map(|it| it.st_ino);
+        let is_new = self.made.names.len() > made_before;
+        // An owner that acts for another process starts none that could inherit the descriptor.
+        let acts_for_another = self.pool.acts_for_another();
+        match (self.ledger.get_mut(id), attempt) {
+            (Some(entry), None) => entry.fifo = inode,
+            (
+                Some(Entry {
+                    hold: Some(hold),
+                    terms,
+                    ..
+                }),
+                Some(_),
+            ) => {
+                let was_lost = hold.fifo.is_some() && (is_new || hold.fifo != inode);
+                hold.has_unseen_heirs |= was_lost && !acts_for_another && terms.term.is_none();
+                hold.fifo = inode;
+            }
+            _ => {}
+        }
+        Ok(fd)
+    }
+
+    /// Marks a holder outside the state directory, where that can be done.
+    pub fn mark(&mut self, id: LeaseId) -> Result<Option<Mark>> {
+        let known = self.entry(id)?.hold.as_ref().and_then(|hold| hold.stamp);
+        let stamp = known.unwrap_or_else(|| self.ledger.continuity.next_stamp(self.now));
+        if let Some(hold) = self.ledger.get_mut(id).and_then(|it| it.hold.as_mut()) {
+            hold.stamp = Some(stamp);
+        }
+        let mark = self.marks.take().map(|marks| marks.mark(stamp));
+        if known.is_none() && self.config.is_ok() {
+            // The other default directory has its own lock, and may have granted meanwhile.
+            recovery::check_all_are_known(&self.pool.location, &self.ledger)?;
+        }
+        Ok(mark)
+    }
+
+    /// A FIFO that the ledger already refers to is reused, as other processes may hold it too.
+    fn open_or_make_fifo(&mut self, fifo: fifo::Fifo) -> Result<OwnedFd> {
         let name = fifo::name(fifo);
         if self.fifos_before.binary_search(&fifo).is_ok() {
             match self.dir().open_fifo(&name, OFlags::RDWR) {
@@ -306,7 +356,8 @@ impl<'a> Transaction<'a> {
             .chain(&waiters)
             .for_each(|&id| fifo::ring(dir, id));
         let ledger = Arc::new(self.ledger);
-        self.local
+        self.pool
+            .local()
             .remember(self.files.commit(dir, &ledger, self.grows)?);
         self.made.names.clear();
         let events = self.recorder.finish(&ledger, self.now);
@@ -314,8 +365,8 @@ impl<'a> Transaction<'a> {
             // A failure to record history must not fail the lease.
             let _ = store::history::append(dir, &history::encode(&events));
         }
-        lock(&self.local.owed_releases).drain(..self.owed_releases);
-        if self.sweeps && ledger.has_only_known_features() {
+        lock(&self.pool.local().owed_releases).drain(..self.owed_releases);
+        if self.sweeps && ledger.has_only_known_features() && ledger.continuity.missing.is_empty() {
             fifo::sweep(dir, &ledger);
         }
         // Unlocked first, so that woken waiters need not wait for the clean-up. FIFO names are never

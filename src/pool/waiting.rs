@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{EventfdFlags, PollFd, PollFlags};
 use rustix::io::Errno;
 
+use super::audit;
 use super::lease::{Handle, Phase, State};
 use super::reactor::Source;
 use super::transaction::Outcome;
@@ -22,6 +23,7 @@ use crate::{Error, ErrorKind, Result};
 /// Leases beyond this many are left to the timer, to spare the caller's descriptors.
 const MOST_WATCHES: usize = 128;
 const RETRY: Duration = Duration::from_millis(100);
+const RETRY_AFTER_TROUBLE: Duration = Duration::from_millis(400);
 
 /// What a waiter watches between transactions.
 #[derive(Default)]
@@ -30,6 +32,8 @@ pub(super) struct WatchState {
     /// Each watched lease as last read, with the descriptor of the process that keeps it now.
     watches: Vec<(Entry, Arc<Source>)>,
     due: Option<Instant>,
+    /// When to look at the directory, for a lease with no waiter's timer.
+    audit_at: Option<Instant>,
     /// The latest heartbeat, and when it was first seen.
     heartbeat: Option<(Beat, Instant)>,
     /// A transaction was put off or has failed.
@@ -55,6 +59,12 @@ fn poll(fds: &[BorrowedFd<'_>], deadline: Option<Instant>) -> Result<Vec<bool>> 
     ) {
         Ok(_) | Err(Errno::INTR) => Ok(polled.iter().map(|fd| !fd.revents().is_empty()).collect()),
         Err(cause) => Err(Error::io("wait for the lease", cause)),
+    }
+}
+
+impl WatchState {
+    fn wake_at(&self) -> Option<Instant> {
+        self.due.into_iter().chain(self.audit_at).min()
     }
 }
 
@@ -88,7 +98,7 @@ impl Handle {
             let nudge = Arc::new(nudge.map_err(|cause| Error::io("wait for the lease", cause))?);
             state.watching.sleepers.push(Arc::clone(&nudge));
             let sources: Vec<_> = state.sources().cloned().collect();
-            let until = deadline.into_iter().chain(state.watching.due).min();
+            let until = deadline.into_iter().chain(state.watching.wake_at()).min();
             drop(state);
             let fds: Vec<_> = sources
                 .iter()
@@ -120,7 +130,26 @@ impl Handle {
         let is_woken = ready[0]
             || (is_due && state.watching.owes_check_in)
             || (ready.contains(&true) && self.renew_watches(state, &ready[1..]));
+        if state.trouble.is_some() && !is_due {
+            fifo::silence(&*owner_fifo);
+            return Ok(());
+        }
+        let is_audited = is_due
+            || state
+                .watching
+                .audit_at
+                .is_some_and(|at| at <= Instant::now());
+        let is_intact = !is_audited || self.audit(state);
+        if state.orphaned_at.is_some() {
+            fifo::silence(&*owner_fifo);
+            self.set_due(state, None);
+            return Ok(());
+        }
+        let is_woken = is_woken || !is_intact;
         if !is_woken && (!is_due || self.heartbeat_is_fresh(state)) {
+            if is_audited {
+                self.set_due(state, state.watching.due);
+            }
             return Ok(());
         }
         let rested = state
@@ -144,11 +173,16 @@ impl Handle {
             true => self.check_in_with_facts(state),
             false => self.check_in(state).map(drop),
         };
-        match called.inspect_err(|_| self.retry_after(state, RETRY)) {
-            // Someone else's stall must not cost a request its place.
-            Err(error) if error.kind() == ErrorKind::LockTimeout => Ok(()),
-            other => other,
+        // No trouble may cost a request its place, or a holder its lease.
+        state.trouble = called.err();
+        if let Some(trouble) = &state.trouble {
+            if wants_facts && trouble.kind() == ErrorKind::Io {
+                // A full disk refuses a grant, but takes the answer that keeps the request's turn.
+                let _ = self.check_in(state);
+            }
+            self.retry_after(state, RETRY_AFTER_TROUBLE);
         }
+        Ok(())
     }
 
     /// Replaces each watch that fired by one on the lease's next live process. True if some lease has
@@ -230,7 +264,7 @@ impl Handle {
         if any_gone {
             return self.retry_after(state, Duration::from_micros(200));
         }
-        // A suspended request has no timer, and waits only to be woken.
+        // A suspended request has no check-in to make until it is woken.
         let period = (outcome.assignment.period > 0)
             .then(|| Duration::from_millis(outcome.assignment.period));
         self.set_due(state, period.map(|period| Instant::now() + period));
@@ -273,7 +307,9 @@ impl Handle {
     /// `wait`.
     fn set_due(&self, state: &mut State, due: Option<Instant>) {
         state.watching.due = due;
-        self.reactor.set_due(self.id, due);
+        let is_audited = state.owner_fifo.is_some() && state.watching.assignment.period == 0;
+        state.watching.audit_at = is_audited.then(|| Instant::now() + audit::PERIOD);
+        self.reactor.set_due(self.id, state.watching.wake_at());
         for sleeper in &state.watching.sleepers {
             let _ = rustix::io::write(sleeper, &1u64.to_ne_bytes());
         }

@@ -1,7 +1,7 @@
 //! Reading and committing the ledger, which is kept twice and overwritten in place.
 //!
 //! One copy is always whole while the other is written, and the completed write of the mirror is
-//! the commit. Nothing is synced: a reboot ends every lease anyway.
+//! the commit. Only a drain is synced: a reboot ends every lease anyway.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -261,6 +261,18 @@ impl LedgerFiles {
         }
         Ok(())
     }
+}
+
+/// Puts the ledger on the disk, for a change that must outlast a power cut.
+pub(crate) fn sync(dir: &Dir<'_>) -> Result<()> {
+    for name in [MIRROR, MAIN] {
+        let file = dir.open_file(name, OFlags::RDONLY);
+        let synced = file.and_then(|file| file.map_or(Ok(()), |(file, _)| file.sync_all()));
+        synced.map_err(|cause| dir.failed("sync", name, cause))?;
+    }
+    dir.file()
+        .sync_all()
+        .map_err(|cause| dir.failed("sync", "", cause))
 }
 
 fn too_large(dir: &Dir<'_>) -> Error {

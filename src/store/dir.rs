@@ -13,6 +13,8 @@ use rustix::io::Errno;
 use super::stat::FileStat;
 use crate::{Error, sys};
 
+/// This bit spares a file from systemd-tmpfiles.
+const STICKY: u32 = 0o1000;
 const DRAFT_PREFIX: &str = ".draft-";
 /// No link is followed, nothing blocks, and no terminal is picked up.
 const WARY: OFlags = OFlags::NOFOLLOW
@@ -79,10 +81,48 @@ impl<'a> Dir<'a> {
             other => other?,
         };
         let facts = FileStat::of(&fd)?;
-        if !facts.is_plain(FileType::RegularFile) {
+        if !self.is_ours(facts, FileType::RegularFile, access) {
             return Err(io::Error::other("it is not a regular file with one link"));
         }
         Ok(Some((fd.into(), facts.size)))
+    }
+
+    /// A second link may be a backup's, or may have been planted to reach somebody's file. Only its owner
+    /// can give a file the sticky bit, and reading one reveals nothing if the pool's users all may.
+    fn is_ours(&self, file: FileStat, kind: FileType, access: OFlags) -> bool {
+        let is_public = |dir: FileStat| {
+            let by_group = dir.mode & 0o020 == 0 || (file.gid == dir.gid && file.mode & 0o040 != 0);
+            file.mode & 0o004 != 0 || (by_group && dir.mode & 0o002 == 0)
+        };
+        FileType::from_raw_mode(file.mode) == kind
+            && (!file.has_second_link
+                || file.mode & STICKY != 0
+                || (access == OFlags::RDONLY && self.facts().is_ok_and(is_public)))
+    }
+
+    pub(super) fn facts(&self) -> Result<FileStat, Errno> {
+        let facts = self
+            .facts
+            .get()
+            .map_or_else(|| FileStat::of(&self.file), Ok)?;
+        self.facts.set(Some(facts));
+        Ok(facts)
+    }
+
+    /// Spares a file that a person wrote from systemd-tmpfiles, if the caller is its owner or root.
+    pub fn keep_from_ageing(&self, name: &str) {
+        if let Ok(Some((file, _))) = self.open_file(name, OFlags::RDONLY)
+            && let Ok(facts) = FileStat::of(&file)
+            && facts.mode & STICKY == 0
+            && !facts.has_second_link
+        {
+            let _ = rustix::fs::fchmod(&file, Mode::from_raw_mode(facts.mode | STICKY));
+        }
+    }
+
+    /// The inode number of whatever has that name.
+    pub fn inode(&self, name: &str) -> Result<u64, Errno> {
+        Ok(rustix::fs::statat(&self.file, name, AtFlags::SYMLINK_NOFOLLOW)?.st_ino)
     }
 
     pub fn read_file(&self, name: &str, limit: u64) -> io::Result<Option<Vec<u8>>> {
@@ -112,8 +152,8 @@ impl<'a> Dir<'a> {
 
     pub fn open_fifo(&self, name: &str, access: OFlags) -> Result<OwnedFd, Errno> {
         let fd = self.open_unchecked(name, access)?;
-        let is_plain = FileStat::of(&fd)?.is_plain(FileType::Fifo);
-        if is_plain { Ok(fd) } else { Err(Errno::INVAL) }
+        let is_ours = self.is_ours(FileStat::of(&fd)?, FileType::Fifo, OFlags::RDWR);
+        if is_ours { Ok(fd) } else { Err(Errno::INVAL) }
     }
 
     /// Opens whatever has that name, for a caller that will neither read nor write it.
@@ -145,18 +185,13 @@ impl<'a> Dir<'a> {
 
     /// Opens a new file to whoever may use the directory, whatever the umask.
     fn share(&self, fd: impl rustix::fd::AsFd) -> io::Result<()> {
-        let dir = self
-            .facts
-            .get()
-            .map_or_else(|| FileStat::of(&self.file), Ok)?;
-        self.facts.set(Some(dir));
+        let dir = self.facts()?;
         if dir.mode & 0o002 == 0 {
             // Only root may give a file away, and only a member may set its group.
             let owner = (sys::users::current() == 0).then(|| Uid::from_raw(dir.uid));
             let _ = rustix::fs::fchown(&fd, owner, Some(Gid::from_raw(dir.gid)));
         }
-        // The sticky bit spares the file from systemd-tmpfiles.
-        let mode = Mode::from_raw_mode(0o1600 | (dir.mode & 0o066));
+        let mode = Mode::from_raw_mode(STICKY | 0o600 | (dir.mode & 0o066));
         Ok(rustix::fs::fchmod(&fd, mode)?)
     }
 

@@ -1,15 +1,17 @@
 //! Where the state directory is, and its creation.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, DirBuilder, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use super::Dir;
-use crate::{Error, Result};
+use super::{Dir, Marks};
+use crate::text::counted;
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) const ADMIN_DIR: &str = "/var/lib/gpudibs";
 /// Literally /tmp: following TMPDIR would give each user a pool of their own.
@@ -34,6 +36,10 @@ const NETWORK_FILE_SYSTEMS: [(u32, &str); 11] = [
 pub(crate) struct Location {
     path: PathBuf,
     flags: OFlags,
+    /// With links resolved, so that every spelling of the path finds the same marks.
+    real_path: PathBuf,
+    /// The directory's mode, owner and group when it was last seen. The mode is 0 until then.
+    seen: [AtomicU32; 3],
 }
 
 impl Location {
@@ -59,9 +65,68 @@ impl Location {
             OFlags::NOFOLLOW,
             chosen.is_none() && path.starts_with("/tmp"),
         );
-        let location = Self { path, flags };
-        location.refuse_network(&location.open()?)?;
-        Ok(location)
+        let real = |path: &Path| {
+            let in_parent = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+            path.canonicalize()
+                .ok()
+                .or_else(in_parent)
+                .unwrap_or(path.to_owned())
+        };
+        let location = Self {
+            real_path: real(&path),
+            path,
+            flags,
+            seen: Default::default(),
+        };
+        let dir = location.open()?;
+        location.refuse_network(&dir)?;
+        location.remember_access(&dir);
+        Ok(Self {
+            real_path: real(&location.path),
+            ..location
+        })
+    }
+
+    /// Notes who may use the directory, in case it has to be made again.
+    pub fn remember_access(&self, dir: &Dir<'_>) {
+        if let Ok(facts) = dir.facts() {
+            let values = self.seen.iter().zip([facts.mode, facts.uid, facts.gid]);
+            values.for_each(|(seen, value)| seen.store(value, Relaxed));
+        }
+    }
+
+    pub fn marks(&self) -> Option<Marks> {
+        Marks::of(&self.real_path)
+    }
+
+    /// The other default directory, if this is one. Processes choose by which of them exists.
+    pub fn rival(&self) -> Option<&'static Path> {
+        let pairs = [(ADMIN_DIR, DEFAULT_DIR), (DEFAULT_DIR, ADMIN_DIR)];
+        let pair = pairs
+            .into_iter()
+            .find(|(own, _)| self.path == Path::new(own))?;
+        Some(Path::new(pair.1))
+    }
+
+    /// Whether the directory's parent has gone too, and with it every mark.
+    pub fn is_orphaned(&self) -> bool {
+        self.real_path.parent().is_some_and(is_absent)
+    }
+
+    /// Says that leases which the ledger lacks still have processes.
+    pub fn lost_leases(&self, count: usize) -> Error {
+        let (path, parent) = (
+            self.path.display(),
+            self.real_path.parent().unwrap_or(&self.path),
+        );
+        let message = format!(
+            "the state in {path} was removed or replaced, and {} from it may still be in use\n\
+             Nothing is granted until their owners have restored them or their jobs have ended \
+             (`fuser -v {}` lists those jobs).",
+            counted(count as u32, "lease"),
+            parent.display()
+        );
+        Error::new(ErrorKind::LedgerDamaged, message)
     }
 
     pub fn path(&self) -> &Path {
@@ -72,7 +137,15 @@ impl Location {
     pub fn open(&self) -> Result<Dir<'_>> {
         let open = || rustix::fs::open(&self.path, self.flags, Mode::empty());
         let opened = match open() {
-            Err(Errno::NOENT) => self.create().and_then(|()| Ok(open()?)),
+            Err(Errno::NOENT) => {
+                // The holders know who may use the directory, so it is left for them to make.
+                let is_newcomer = self.seen[0].load(Relaxed) == 0;
+                let marks = self.marks().filter(|_| is_newcomer);
+                match marks.map_or(0, |marks| marks.after(0).len()) {
+                    count @ 1.. if is_absent(&self.path) => return Err(self.lost_leases(count)),
+                    _ => self.create().and_then(|()| Ok(open()?)),
+                }
+            }
             other => other.map_err(io::Error::from),
         };
         let fd = opened.map_err(|cause| {
@@ -89,8 +162,8 @@ impl Location {
         let parent = self.path.parent().unwrap_or(&self.path);
         fs::create_dir_all(parent)?;
         let draft = parent.join(format!(".gpudibs-{}", super::dir::unique_suffix()));
-        fs::create_dir(&draft)?;
-        let renamed = fs::set_permissions(&draft, Permissions::from_mode(0o777)).and_then(|()| {
+        DirBuilder::new().mode(0o700).create(&draft)?;
+        let renamed = self.set_access(&draft).and_then(|()| {
             match rustix::fs::renameat_with(CWD, &draft, CWD, &self.path, RenameFlags::NOREPLACE) {
                 Err(Errno::INVAL | Errno::NOSYS) => fs::rename(&draft, &self.path),
                 other => Ok(other?),
@@ -104,6 +177,20 @@ impl Location {
                 Err(cause)
             }
         })
+    }
+
+    /// A new pool is open to all. One that is made again is never more open than it was.
+    fn set_access(&self, draft: &Path) -> io::Result<()> {
+        let [mut mode, uid, gid] = self.seen.each_ref().map(|seen| seen.load(Relaxed));
+        if mode == 0 {
+            return fs::set_permissions(draft, Permissions::from_mode(0o777));
+        }
+        let _ = lchown(draft, Some(uid), None);
+        if lchown(draft, None, Some(gid)).is_err() {
+            // Another group gets only what everyone had.
+            mode &= !0o070 | (mode & 0o007) << 3;
+        }
+        fs::set_permissions(draft, Permissions::from_mode(mode & 0o7777))
     }
 
     fn refuse_network(&self, dir: &Dir<'_>) -> Result<()> {

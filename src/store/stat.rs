@@ -3,7 +3,7 @@
 
 use std::os::fd::AsFd;
 
-use rustix::fs::{AtFlags, FileType, RawMode, StatxFlags};
+use rustix::fs::{AtFlags, RawMode, StatxFlags};
 use rustix::io::Errno;
 
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ pub(super) struct FileStat {
     pub uid: u32,
     pub gid: u32,
     pub size: u64,
-    has_second_link: bool,
+    pub has_second_link: bool,
 }
 
 impl FileStat {
@@ -36,10 +36,5 @@ impl FileStat {
             }),
             Err(cause) => Err(cause),
         }
-    }
-
-    /// Whether it is of that kind, and has no name elsewhere.
-    pub fn is_plain(self, kind: FileType) -> bool {
-        FileType::from_raw_mode(self.mode) == kind && !self.has_second_link
     }
 }

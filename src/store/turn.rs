@@ -25,8 +25,10 @@ impl<'a> Turn<'a> {
 
     /// Whether nobody who came earlier is waiting.
     pub fn has_come(&self, dir: &Dir<'_>) -> bool {
-        let oldest = clock::unix_micros().saturating_sub(COURTESY_MICROS);
-        !range_locks::any_is_marked(dir.file(), oldest..self.arrival)
+        let now = clock::unix_micros();
+        // The date may have been set back since the arrival.
+        let earlier = now.saturating_sub(COURTESY_MICROS)..self.arrival.min(now);
+        range_locks::find_mark(dir.file(), earlier).is_none()
     }
 
     /// Joins the line if it has not yet, and says whether it is at the front.

@@ -6,8 +6,8 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 
-/// The type of lock that the kernel answers with, or None if it refuses.
-fn control(file: &File, command: c_int, kind: c_int, bytes: Range<u64>) -> Option<c_int> {
+/// The lock that the kernel answers with, or None if it refuses.
+fn control(file: &File, command: c_int, kind: c_int, bytes: Range<u64>) -> Option<libc::flock> {
     // SAFETY: the record is plain integers.
     let mut lock: libc::flock = unsafe { std::mem::zeroed() };
     lock.l_type = kind.try_into().ok()?;
@@ -20,7 +20,7 @@ fn control(file: &File, command: c_int, kind: c_int, bytes: Range<u64>) -> Optio
         .ok()?;
     // SAFETY: these commands take a pointer to such a record.
     let status = unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) };
-    (status == 0).then_some(lock.l_type.into())
+    (status == 0).then_some(lock)
 }
 
 /// Marks are shared locks, so they do not exclude each other.
@@ -32,8 +32,9 @@ pub(crate) fn unmark(file: &File, byte: u64) {
     control(file, libc::F_OFD_SETLK, libc::F_UNLCK, byte..byte + 1);
 }
 
-/// Whether another open file has marked a byte in the range.
-pub(crate) fn any_is_marked(file: &File, bytes: Range<u64>) -> bool {
-    control(file, libc::F_OFD_GETLK, libc::F_WRLCK, bytes)
-        .is_some_and(|found| found != libc::F_UNLCK)
+/// Any one byte in the range that another open file has marked.
+pub(crate) fn find_mark(file: &File, bytes: Range<u64>) -> Option<u64> {
+    let found = control(file, libc::F_OFD_GETLK, libc::F_WRLCK, bytes)?;
+    let is_mark = c_int::from(found.l_type) != libc::F_UNLCK && found.l_len == 1;
+    found.l_start.try_into().ok().filter(|_| is_mark)
 }

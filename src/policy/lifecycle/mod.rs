@@ -1,5 +1,6 @@
 //! What happens to a lease after its admission, until it ends.
 
+pub mod backup;
 pub mod deadlines;
 pub mod lookup;
 pub mod reaper;

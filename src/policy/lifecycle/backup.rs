@@ -1,0 +1,95 @@
+//! An owner's copy of its lease, from which it restores the lease if the ledger loses it.
+
+use crate::ledger::{DeviceRecord, Entry, Ledger, Now, Slot};
+
+/// A ledger with that one lease.
+pub(crate) struct Backup(pub Ledger);
+
+impl Backup {
+    pub fn of(ledger: &Ledger, entry: &Entry) -> Self {
+        let without_links = |record: &DeviceRecord| DeviceRecord {
+            links: Vec::new(),
+            ..record.clone()
+        };
+        Self(Ledger {
+            continuity: ledger.continuity.clone(),
+            devices: ledger.devices.iter().map(without_links).collect(),
+            capacity: ledger.capacity.clone(),
+            leases: vec![entry.clone()],
+            ..Ledger::default()
+        })
+    }
+
+    pub fn entry(&self) -> &Entry {
+        &self.0.leases[0]
+    }
+
+    /// The stamp of its mark, if it was running.
+    pub fn stamp(&self) -> Option<u64> {
+        self.entry().state().granted()?.stamp
+    }
+
+    /// Whether the ledger lacks the lease for any reason but that somebody ended it. `is_marked` says
+    /// that other processes can see its mark, in which case the ledger knows.
+    pub fn is_lost(&self, ledger: &Ledger, is_marked: impl FnOnce(u64) -> bool) -> bool {
+        let (own, continuity) = (self.entry(), &ledger.continuity);
+        if self
+            .stamp()
+            .is_some_and(|it| continuity.missing.contains(&it))
+        {
+            return true;
+        }
+        let is_behind = ledger.get(own.id).is_none_or(|it| it.attempt < own.attempt);
+        let has_changed = continuity.epoch != self.0.continuity.epoch || own.id > ledger.last_id;
+        is_behind && has_changed && !self.stamp().is_some_and(is_marked)
+    }
+
+    pub fn restore(&self, ledger: &mut Ledger, now: Now) {
+        let mut entry = self.entry().clone();
+        if entry.id > ledger.last_id {
+            // Other owners can no longer tell by the last id.
+            ledger.continuity.begin_epoch(now);
+            ledger.last_id = entry.id;
+        }
+        if let Some(ticket) = &mut entry.ticket {
+            (ticket.outage, ticket.duty) = (None, 0);
+        }
+        entry.displaced = None;
+        slots_mut(&mut entry).for_each(|slot| *slot = self.slot_in(ledger, *slot));
+        match ledger.leases.binary_search_by_key(&entry.id, |it| it.id) {
+            Ok(at) => ledger.leases[at] = entry,
+            Err(at) => ledger.leases.insert(at, entry),
+        }
+        if ledger.capacity.is_empty() {
+            ledger.capacity = self.0.capacity.clone();
+        }
+        let continuity = &mut ledger.continuity;
+        continuity.missing.retain(|&it| Some(it) != self.stamp());
+        continuity.last_stamp = continuity.last_stamp.max(self.stamp().unwrap_or(0));
+        for drained in (0..self.0.devices.len()).filter(|&it| self.0.devices[it].drain.is_some()) {
+            self.slot_in(ledger, drained);
+        }
+    }
+
+    /// Where `ledger` has one of the backup's devices. It is added if need be.
+    fn slot_in(&self, ledger: &mut Ledger, slot: Slot) -> Slot {
+        let record = &self.0.devices[slot];
+        let known = ledger.devices.iter().position(|it| it.uuid == record.uuid);
+        known.unwrap_or_else(|| {
+            ledger.devices.push(record.clone());
+            ledger.devices.len() - 1
+        })
+    }
+}
+
+fn slots_mut(entry: &mut Entry) -> impl Iterator<Item = &mut Slot> {
+    let asked = entry.ticket.iter_mut().flat_map(|it| {
+        let lists = [&mut it.candidates, &mut it.prefer, &mut it.tolerates];
+        lists.into_iter().chain(&mut it.groups)
+    });
+    let booked = entry.hold.iter_mut().flat_map(|it| {
+        let placeholders = it.placeholders.iter_mut().map(|it| &mut it.booking.devices);
+        placeholders.chain([&mut it.booking.devices])
+    });
+    asked.chain(booked).flatten()
+}

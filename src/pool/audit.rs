@@ -1,0 +1,95 @@
+//! How an owner notices that its lease or its FIFOs have gone from the directory, and puts them back.
+
+use std::time::{Duration, Instant};
+
+use rustix::io::DupFlags;
+
+use super::lease::{Handle, Phase, State};
+use super::transaction::{Outcome, Transaction};
+use crate::liveness::fifo;
+use crate::policy::Backup;
+use crate::store::{Dir, MAIN};
+use crate::sys::fork::PrivateFd;
+use crate::{Error, ErrorKind, Result};
+
+/// How often an owner with no other timer looks at the directory.
+pub(super) const PERIOD: Duration = Duration::from_secs(2);
+/// How long the directory's parent must be missing before the pool counts as gone for good.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+impl Handle {
+    /// Opens a transaction in which the lease and its FIFOs are in place, unless it was ended.
+    pub fn open_transaction(&self, state: &mut State) -> Result<Transaction<'_>> {
+        let mut transaction = Transaction::restoring(&self.pool, true, state.backup.as_ref())?;
+        if transaction.own_entry(self.token()).is_err() {
+            return Ok(transaction);
+        }
+        if !self.owner_fifo_is_in_place(state, transaction.dir()) {
+            let fd = PrivateFd::new(
+                transaction.hold_fifo((self.id, None))?,
+                transaction.dir().gate(),
+            );
+            state.owner_fifo = Some(self.reactor.watch(self.id, fd)?);
+        }
+        if let Some(attempt) = self.lost_keep_fifo(transaction.dir()) {
+            let fresh = transaction.hold_fifo((self.id, Some(attempt)))?;
+            let mark = transaction.mark(self.id)?;
+            // The descriptor keeps its number, which the caller may have been told.
+            let replaced = self.with_granted(|granted| {
+                granted.mark = mark;
+                let keep = granted.keep.as_mut();
+                keep.map_or(Ok(()), |keep| {
+                    rustix::io::dup3(&fresh, keep, DupFlags::CLOEXEC)
+                })
+            });
+            replaced.map_err(|cause| Error::io("restore the lease's descriptor", cause))?;
+        }
+        Ok(transaction)
+    }
+
+    pub fn back_up(&self, state: &mut State, outcome: &Outcome) {
+        let entry = outcome
+            .ledger
+            .owned(self.token())
+            .filter(|it| !it.owner_gone);
+        state.backup = entry.map(|entry| Backup::of(&outcome.ledger, entry));
+    }
+
+    /// Whether there is nothing to put back, judged without the lock. It ends a holder's handle once the
+    /// pool is gone for good.
+    pub fn audit(&self, state: &mut State) -> bool {
+        let location = &self.pool.location;
+        if state.phase != Phase::Waiting && location.is_orphaned() {
+            if state.orphaned_at.get_or_insert_with(Instant::now).elapsed() >= PATIENCE {
+                let message = format!(
+                    "lease {} has ended, as {} is gone",
+                    self.id,
+                    location.path().display()
+                );
+                self.close(state, Error::new(ErrorKind::Ended, message));
+                self.reactor.set_news(self.id, true);
+            }
+            return true;
+        }
+        state.orphaned_at = None;
+        location.open().is_ok_and(|dir| {
+            location.remember_access(&dir);
+            dir.inode(MAIN).is_ok()
+                && self.owner_fifo_is_in_place(state, &dir)
+                && self.lost_keep_fifo(&dir).is_none()
+        })
+    }
+
+    fn owner_fifo_is_in_place(&self, state: &State, dir: &Dir<'_>) -> bool {
+        let own = state.owner_fifo.as_ref();
+        own.is_none_or(|own| fifo::is_in_place(dir, (self.id, None), &**own))
+    }
+
+    /// The attempt whose keep FIFO this process holds, if that is no longer in the directory.
+    fn lost_keep_fifo(&self, dir: &Dir<'_>) -> Option<u32> {
+        self.with_granted(|granted| {
+            let (attempt, keep) = (granted.grant.as_ref()?.attempt, granted.keep.as_ref()?);
+            (!fifo::is_in_place(dir, (self.id, Some(attempt)), keep)).then_some(attempt)
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! What a transaction does about state that was removed, renamed or replaced under live leases.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Shared;
+use crate::ledger::{Ledger, Now};
+use crate::liveness::fifo;
+use crate::policy::Backup;
+use crate::store::{ADMIN_DIR, Dir, Location, Marks};
+use crate::{Error, ErrorKind, Result};
+
+/// The ledger that a transaction starts from.
+pub(super) struct Recovered {
+    pub ledger: Ledger,
+    pub marks: Option<Marks>,
+    /// Whether a loss was found or mended.
+    pub has_changed: bool,
+}
+
+/// Notes the leases that the ledger has lost, and restores the caller's own from its `backup`.
+pub(super) fn recover(
+    pool: &Shared,
+    dir: &Dir<'_>,
+    (reading, generation): (Option<Ledger>, u64),
+    backup: Option<&Backup>,
+    now: Now,
+) -> Result<Recovered> {
+    let marks = pool.location.marks();
+    let marked_after = |stamp| marks.as_ref().map_or(Vec::new(), |it| it.after(stamp));
+    let mut ledger = match reading {
+        Some(ledger) => ledger,
+        None if !fifo::any_is_held(dir)? => Ledger::default(),
+        // A holder with no mark, as of version 0.1.0, is protected only while there is no ledger.
+        None if backup.is_some() && fifo::count_holders(dir)? <= marked_after(0).len() => {
+            Ledger::default()
+        }
+        None => {
+            if backup.is_none() {
+                fifo::ring_all(dir);
+            }
+            return Err(fifo::still_held(dir));
+        }
+    };
+    let went_back = pool.local().generation.swap(generation, Relaxed) > generation;
+    if !ledger.has_only_known_features() {
+        return Ok(Recovered {
+            ledger,
+            marks,
+            has_changed: false,
+        });
+    }
+    let continuity = &mut ledger.continuity;
+    let lost = marked_after(continuity.last_stamp);
+    // A process that cannot read the parent cannot tell that a job has ended.
+    let is_marked = |stamp| marks.as_ref().is_some_and(|it| it.has(stamp));
+    continuity
+        .missing
+        .retain(|&it| marks.is_none() || is_marked(it));
+    let mut has_changed = went_back || generation == 0 || !lost.is_empty();
+    if has_changed || continuity.epoch == 0 {
+        continuity.begin_epoch(now);
+    }
+    continuity.last_stamp = lost.iter().copied().fold(continuity.last_stamp, u64::max);
+    continuity.missing.extend(lost);
+    if has_changed {
+        fifo::ring_all(dir);
+    }
+    if let Some(backup) = backup.filter(|it| it.is_lost(&ledger, is_marked)) {
+        backup.restore(&mut ledger, now);
+        has_changed = true;
+    }
+    Ok(Recovered {
+        ledger,
+        marks,
+        has_changed,
+    })
+}
+
+/// Fails while a job that the ledger does not know may have a GPU.
+pub(super) fn check_all_are_known(location: &Location, ledger: &Ledger) -> Result<()> {
+    if let count @ 1.. = ledger.continuity.missing.len() {
+        return Err(location.lost_leases(count));
+    }
+    let Some(rival) = location.rival() else {
+        return Ok(());
+    };
+    // The two may be one directory, through a link or a mount.
+    let identity = |path| rustix::fs::stat(path).ok().map(|it| (it.st_dev, it.st_ino));
+    let has_marks = Marks::of(rival).is_some_and(|marks| !marks.after(0).is_empty());
+    let by_fifo =
+        || Dir::open_foreign(rival).is_ok_and(|it| fifo::count_holders(&it).is_ok_and(|n| n > 0));
+    if identity(rival) == identity(location.path()) || !(has_marks || by_fifo()) {
+        return Ok(());
+    }
+    let message = format!(
+        "jobs still hold leases from {}, which {} knows nothing of\n\
+         Nothing is granted here until they have ended. New requests use {ADMIN_DIR} if it exists.",
+        rival.display(),
+        location.path().display()
+    );
+    Err(Error::new(ErrorKind::LedgerDamaged, message))
+}

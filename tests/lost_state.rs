@@ -1,0 +1,242 @@
+//! State that is removed, renamed or replaced under live leases, and ordinary housekeeping.
+
+mod common;
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+use common::*;
+
+const BUSY: i32 = 75;
+const FAILED: i32 = 125;
+
+/// Each is a shell command in the parent of the state directory.
+const LOSSES: [&str; 7] = [
+    "rm -r state",
+    "mv state moved",
+    "rm state/*",
+    "rm state/allocations*",
+    "find state -type p -delete",
+    "cp -a state copy && mv state moved && mv -T copy state",
+    "for f in allocations.json allocations.mirror.json; do cat early/$f >state/$f; done",
+];
+
+fn shell(pool: &TestPool, script: &str) -> Finished {
+    pool.command("sh").args(["-c", script]).run()
+}
+
+/// A pool that has been used, with a copy of it from then.
+fn used_pool() -> TestPool {
+    let pool = TestPool::new();
+    pool.run("run -- true").succeeds();
+    shell(&pool, "cp -a state early").succeeds();
+    pool
+}
+
+/// With the owners stopped, so that none makes the directory again in the middle of it.
+fn lose(pool: &TestPool, script: &str, owners: &[&Job]) {
+    owners.iter().for_each(|job| pool.pause(job));
+    shell(pool, script).succeeds();
+}
+
+fn assert_is_refused(pool: &TestPool, loss: &str) {
+    let tried = pool.run("run --no-wait -- true");
+    assert!(
+        matches!(tried.code, Some(BUSY | FAILED)),
+        "{loss}: {tried:?}"
+    );
+}
+
+#[test]
+fn owners_restore_their_leases_and_nothing_is_granted_twice() {
+    std::thread::scope(|scope| {
+        for loss in LOSSES {
+            scope.spawn(move || {
+                let pool = used_pool();
+                let mut holder = pool.holder("-g 8 --name first");
+                let mut waiters = [pool.waiter("-g 8"), pool.waiter("-g 8")];
+                let all = [&holder, &waiters[0], &waiters[1]];
+                lose(&pool, loss, &all);
+                assert_is_refused(&pool, loss);
+                all.iter().for_each(|job| job.signal(Signal::CONT));
+                let is_restored = || {
+                    let fifos = fs::read_dir(pool.dir()).ok()?.flatten();
+                    let fifos =
+                        fifos.filter(|it| it.path().extension().is_some_and(|it| it == "owner"));
+                    let shown = pool.run("status --json").stdout;
+                    let is_whole = shown.matches("\"position\"").count() == 3
+                        && !shown.contains("passed over");
+                    (fifos.count() == 3 && is_whole).then_some(())
+                };
+                assert!(
+                    poll(is_restored).is_some(),
+                    "{loss}: {:?}",
+                    pool.run("status")
+                );
+                assert_eq!(
+                    pool.status().leases_in("held")[0]["name"],
+                    "first",
+                    "{loss}"
+                );
+                assert_is_refused(&pool, loss);
+                assert!(!waiters[0].has_started(), "{loss}");
+                holder.finish().succeeds();
+                for waiter in &mut waiters {
+                    waiter.wait_started();
+                    waiter.finish().succeeds();
+                }
+                pool.wait_empty();
+            });
+        }
+    });
+}
+
+#[test]
+fn job_whose_run_was_killed_holds_a_lost_pool_back_until_it_ends() {
+    for loss in LOSSES {
+        let pool = used_pool();
+        let job = pool.holder("-g 8");
+        job.signal(Signal::KILL);
+        pool.wait_status("its owner to be gone", |it| {
+            it.leases_in("orphaned").len() == 1
+        });
+        shell(&pool, loss).succeeds();
+        assert_is_refused(&pool, loss);
+        shell(&pool, &format!("kill {}", job.command_pid())).succeeds();
+        let serves = || (pool.run("run -g 8 --no-wait -- true").code == Some(0)).then_some(());
+        assert!(poll(serves).is_some(), "{loss}: {:?}", pool.run("status"));
+    }
+}
+
+#[test]
+fn library_holder_that_never_polls_holds_back_with_the_cause_and_restores_when_asked() {
+    let pool = used_pool();
+    let lease = pool
+        .open()
+        .acquire(gpudibs::Request::new().set("devices", "5").unwrap(), None)
+        .unwrap();
+    shell(&pool, "rm -r state").succeeds();
+    pool.run("run -- true")
+        .exits(FAILED)
+        .says("was removed or replaced, and 1 lease");
+    assert!(!pool.dir().exists());
+    assert_eq!(lease.info().unwrap().state, gpudibs::LeaseState::Held);
+    assert_eq!(pool.status().devices_in("held"), [5]);
+    pool.run("run -g 7 --no-wait -- true").succeeds();
+    lease.release().unwrap();
+    pool.wait_empty();
+}
+
+#[test]
+fn lease_that_was_ended_by_force_is_not_restored() {
+    let pool = used_pool();
+    let lease = pool.open().acquire(&gpudibs::Request::new(), None).unwrap();
+    pool.run(&format!("release --force {}", lease.id()))
+        .succeeds();
+    assert_eq!(lease.info().unwrap().state, gpudibs::LeaseState::Ended);
+    pool.run("run -g 8 --no-wait -- true").succeeds();
+}
+
+#[test]
+fn directory_is_made_again_no_more_open_than_it_was() {
+    let pool = used_pool();
+    fs::set_permissions(pool.dir(), fs::Permissions::from_mode(0o750)).unwrap();
+    let jobs = [pool.holder("-g 8"), pool.waiter("")];
+    shell(&pool, "mv state moved").succeeds();
+    assert_is_refused(&pool, "mv");
+    assert_eq!(
+        poll(|| pool.dir().metadata().ok()).unwrap().mode() & 0o7777,
+        0o750
+    );
+    assert!(!jobs[1].has_started());
+}
+
+#[test]
+fn keeper_exits_once_its_pool_is_gone_for_good() {
+    let pool = TestPool::new();
+    let state = format!("--dir {}", pool.path("parent/state").display());
+    pool.run(&format!("{state} acquire --for 1h")).succeeds();
+    let shown = pool.run(&format!("{state} status --json")).stdout;
+    let keeper =
+        serde_json::from_str::<serde_json::Value>(&shown).unwrap()["leases"][0]["pid"].clone();
+    shell(&pool, "mv parent moved").succeeds();
+    wait_until("the keeper to exit", || {
+        !is_running(keeper.as_u64().unwrap() as u32)
+    });
+    assert!(!pool.path("parent").exists());
+}
+
+#[test_with::root()]
+#[test]
+fn default_directory_that_appears_or_vanishes_waits_for_the_others_holders() {
+    let pool = TestPool::new();
+    // The binary is opened first, as it may lie under /tmp.
+    let script = r#"
+        exec 9<"$(command -v gpudibs)" && mount -t tmpfs none /tmp && mount -t tmpfs none /var/lib
+        cd /tmp && install /dev/fd/9 dibs && mkfifo started end
+        for change in "mkdir /var/lib/gpudibs" "mv /var/lib/gpudibs /var/lib/moved"; do
+            ./dibs --dir "${old:-/tmp/gpudibs}" run -g 8 -- sh -c 'echo >started; read _ <end' &
+            read _ <started; kill -STOP $!; $change
+            new=/var/lib/gpudibs; [ -d $new ] || new=/tmp/gpudibs
+            ./dibs --dir $new run -- true; echo "refused $?"
+            kill -CONT $!; echo >end; wait
+            until ./dibs --dir $new run -- true 2>/dev/null; do :; done
+            old=$new
+        done"#;
+    let ran = pool
+        .command("unshare")
+        .args(["--mount", "sh", "-c", script])
+        .run();
+    assert_eq!(ran.stdout, "refused 125\nrefused 125\n", "{ran:?}");
+    ran.says("leases from /tmp/gpudibs")
+        .says("leases from /var/lib/gpudibs");
+}
+
+#[test]
+fn backup_by_hard_links_or_by_copy_is_harmless() {
+    let pool = TestPool::new();
+    pool.write_config("order = 'fifo'");
+    let mut holder = pool.holder("-g 8");
+    let waiter = pool.waiter("-g 8");
+    shell(
+        &pool,
+        "echo \"order = 'fifo'\" >state/new && mv state/new state/config.toml",
+    )
+    .succeeds();
+    shell(&pool, "cp -al state linked && cp -a state copied").succeeds();
+    assert_eq!(pool.status().0["warnings"], serde_json::json!([]));
+    holder.finish().succeeds();
+    waiter.wait_started();
+    pool.run("history").succeeds().says("release");
+}
+
+#[test_with::executable("systemd-tmpfiles")]
+#[test]
+fn old_config_is_not_aged_out() {
+    let pool = TestPool::new();
+    pool.write_config("order = 'fifo'");
+    pool.write("state/stray", "");
+    pool.run("run -- true").succeeds();
+    pool.write("rule.conf", format!("e {} - - - 0", pool.dir().display()));
+    shell(&pool, "systemd-tmpfiles --clean $PWD/rule.conf").succeeds();
+    assert!(pool.dir().join("config.toml").exists() && !pool.dir().join("stray").exists());
+}
+
+#[test_with::executable(strace)]
+#[test]
+fn drain_is_synced_and_a_lease_is_not() {
+    let pool = TestPool::new();
+    let syncs = |command: &str| {
+        let traced = shell(
+            &pool,
+            &format!("strace -y -e trace=fsync gpudibs {command}"),
+        )
+        .succeeds();
+        ["allocations.json>", "allocations.mirror.json>", "state>"]
+            .map(|it| traced.stderr.contains(it))
+    };
+    assert_eq!(
+        [syncs("drain 3"), syncs("run -- true")],
+        [[true; 3], [false; 3]]
+    );
+}
