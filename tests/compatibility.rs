@@ -10,7 +10,14 @@ use serde_json::{Value, json};
 use common::*;
 
 /// Fields that any transaction may bring up to date.
-const VOLATILE: [&str; 5] = ["last_id", "seen_at", "rung_at", "duty", "deserted_at"];
+const VOLATILE: [&str; 6] = [
+    "last_id",
+    "seen_at",
+    "rung_at",
+    "duty",
+    "deserted_at",
+    "last_stamp",
+];
 /// What status works out from the clock, the host's users and its processes, or puts in words.
 const NOT_STORED: [&str; 8] = [
     "reason",

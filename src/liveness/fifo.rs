@@ -71,11 +71,6 @@ pub(super) fn probe_own(dir: &Dir<'_>, name: &str, inode: Option<u64>) -> Option
     }
 }
 
-/// Whether the open FIFO still has its name in the directory.
-pub(crate) fn is_in_place(dir: &Dir<'_>, fifo: Fifo, fd: impl AsFd) -> bool {
-    dir.inode(&name(fifo)) == rustix::fs::fstat(fd).map(|it| it.st_ino)
-}
-
 /// Wakes every owner, so that those whose leases were lost restore them.
 pub(crate) fn ring_all(dir: &Dir<'_>) {
     let names = dir.names().unwrap_or_default();

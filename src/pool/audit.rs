@@ -6,7 +6,7 @@ use rustix::io::DupFlags;
 
 use super::lease::{Handle, Phase, State};
 use super::transaction::{Outcome, Transaction};
-use crate::liveness::fifo;
+use crate::liveness::fifo::{self, Fifo};
 use crate::policy::Backup;
 use crate::store::{Dir, MAIN};
 use crate::sys::fork::PrivateFd;
@@ -24,25 +24,21 @@ impl Handle {
         if transaction.own_entry(self.token()).is_err() {
             return Ok(transaction);
         }
-        if !self.owner_fifo_is_in_place(state, transaction.dir()) {
-            let fd = PrivateFd::new(
-                transaction.hold_fifo((self.id, None))?,
-                transaction.dir().gate(),
-            );
-            state.owner_fifo = Some(self.reactor.watch(self.id, fd)?);
-        }
-        if let Some(attempt) = self.lost_keep_fifo(transaction.dir()) {
-            let fresh = transaction.hold_fifo((self.id, Some(attempt)))?;
+        for fifo in lost_fifos(state, transaction.dir()) {
+            let fresh = transaction.hold_fifo(fifo)?;
+            if fifo.1.is_none() {
+                let fresh = PrivateFd::new(fresh, transaction.dir().gate());
+                state.owner_fifo = Some(self.reactor.watch(self.id, fresh)?);
+                continue;
+            }
             let mark = transaction.mark(self.id)?;
-            // The descriptor keeps its number, which the caller may have been told.
-            let replaced = self.with_granted(|granted| {
-                granted.mark = mark;
-                let keep = granted.keep.as_mut();
-                keep.map_or(Ok(()), |keep| {
-                    rustix::io::dup3(&fresh, keep, DupFlags::CLOEXEC)
-                })
-            });
-            replaced.map_err(|cause| Error::io("restore the lease's descriptor", cause))?;
+            let mut granted = self.granted(transaction.dir().gate());
+            granted.mark = mark;
+            if let Some(keep) = &mut granted.keep {
+                // The descriptor keeps its number, which the caller may have been told.
+                let replaced = rustix::io::dup3(&fresh, keep, DupFlags::CLOEXEC);
+                replaced.map_err(|cause| Error::io("restore the lease's descriptor", cause))?;
+            }
         }
         Ok(transaction)
     }
@@ -74,22 +70,22 @@ impl Handle {
         state.orphaned_at = None;
         location.open().is_ok_and(|dir| {
             location.remember_access(&dir);
-            dir.inode(MAIN).is_ok()
-                && self.owner_fifo_is_in_place(state, &dir)
-                && self.lost_keep_fifo(&dir).is_none()
+            dir.inode(MAIN).is_ok() && lost_fifos(state, &dir).is_empty()
         })
     }
+}
 
-    fn owner_fifo_is_in_place(&self, state: &State, dir: &Dir<'_>) -> bool {
-        let own = state.owner_fifo.as_ref();
-        own.is_none_or(|own| fifo::is_in_place(dir, (self.id, None), &**own))
-    }
-
-    /// The attempt whose keep FIFO this process holds, if that is no longer in the directory.
-    fn lost_keep_fifo(&self, dir: &Dir<'_>) -> Option<u32> {
-        self.with_granted(|granted| {
-            let (attempt, keep) = (granted.grant.as_ref()?.attempt, granted.keep.as_ref()?);
-            (!fifo::is_in_place(dir, (self.id, Some(attempt)), keep)).then_some(attempt)
-        })
-    }
+/// The FIFOs that the owner holds and the directory no longer has.
+fn lost_fifos(state: &State, dir: &Dir<'_>) -> Vec<Fifo> {
+    let Some(entry) = state.backup.as_ref().map(Backup::entry) else {
+        return Vec::new();
+    };
+    let keep = entry
+        .state()
+        .granted()
+        .map(|hold| (Some(hold.attempt), hold.fifo));
+    let held = [(None, entry.fifo)].into_iter().chain(keep);
+    let held = held.map(|(attempt, inode)| ((entry.id, attempt), inode));
+    let lost = held.filter(|&(fifo, inode)| dir.inode(&fifo::name(fifo)).ok() != inode);
+    lost.map(|(fifo, _)| fifo).collect()
 }

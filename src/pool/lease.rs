@@ -312,9 +312,12 @@ impl Handle {
         lock(&self.state)
     }
 
+    pub fn granted<'a>(&'a self, _gate: &'a ForkGuard) -> MutexGuard<'a, Granted> {
+        lock(&self.granted)
+    }
+
     pub fn with_granted<R>(&self, action: impl FnOnce(&mut Granted) -> R) -> R {
-        let _gate = ForkGuard::enter();
-        action(&mut lock(&self.granted))
+        action(&mut self.granted(&ForkGuard::enter()))
     }
 
     /// Stops being the owner, whether or not the ledger can be told.
