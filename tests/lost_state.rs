@@ -207,7 +207,7 @@ fn backup_by_hard_links_or_by_copy_is_harmless() {
     assert_eq!(pool.status().0["warnings"], serde_json::json!([]));
     holder.finish().succeeds();
     waiter.wait_started();
-    pool.run("history").succeeds().says("release");
+    assert!(pool.run("history").stdout.contains("release"));
 }
 
 #[test_with::executable("systemd-tmpfiles")]

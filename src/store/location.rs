@@ -95,6 +95,10 @@ impl Location {
         }
     }
 
+    fn was_seen(&self) -> bool {
+        self.seen[0].load(Relaxed) != 0
+    }
+
     pub fn marks(&self) -> Option<Marks> {
         Marks::of(&self.real_path)
     }
@@ -139,8 +143,7 @@ impl Location {
         let opened = match open() {
             Err(Errno::NOENT) => {
                 // The holders know who may use the directory, so it is left for them to make.
-                let is_newcomer = self.seen[0].load(Relaxed) == 0;
-                let marks = self.marks().filter(|_| is_newcomer);
+                let marks = self.marks().filter(|_| !self.was_seen());
                 match marks.map_or(0, |marks| marks.after(0).len()) {
                     count @ 1.. if is_absent(&self.path) => return Err(self.lost_leases(count)),
                     _ => self.create().and_then(|()| Ok(open()?)),
@@ -160,7 +163,10 @@ impl Location {
     /// Made under another name first, so that nobody ever finds it with the maker's umask.
     fn create(&self) -> io::Result<()> {
         let parent = self.path.parent().unwrap_or(&self.path);
-        fs::create_dir_all(parent)?;
+        // A parent that has gone may have been what kept others out.
+        if !self.was_seen() {
+            fs::create_dir_all(parent)?;
+        }
         let draft = parent.join(format!(".gpudibs-{}", super::dir::unique_suffix()));
         DirBuilder::new().mode(0o700).create(&draft)?;
         let renamed = self.set_access(&draft).and_then(|()| {
@@ -182,7 +188,7 @@ impl Location {
     /// A new pool is open to all. One that is made again is never more open than it was.
     fn set_access(&self, draft: &Path) -> io::Result<()> {
         let [mut mode, uid, gid] = self.seen.each_ref().map(|seen| seen.load(Relaxed));
-        if mode == 0 {
+        if !self.was_seen() {
             return fs::set_permissions(draft, Permissions::from_mode(0o777));
         }
         let _ = lchown(draft, Some(uid), None);
