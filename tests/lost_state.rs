@@ -4,6 +4,7 @@ mod common;
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::time::Duration;
 
 use common::*;
 
@@ -125,6 +126,36 @@ fn library_holder_that_never_polls_holds_back_with_the_cause_and_restores_when_a
     pool.run("run -g 7 --no-wait -- true").succeeds();
     lease.release().unwrap();
     pool.wait_empty();
+}
+
+#[test]
+fn library_waiter_outlasts_a_ledger_that_it_cannot_open_and_says_why() {
+    let pool = used_pool();
+    let mut holder = pool.holder("-g 8");
+    let library = pool.open();
+    let lease = library.submit(&gpudibs::Request::new()).unwrap();
+    {
+        let _lock = pool.lock();
+        shell(
+            &pool,
+            "cd state && mv allocations.json ../kept && mkdir allocations.json",
+        )
+        .succeeds();
+    }
+    wait_until("a check-in to fail", || {
+        let is_granted = lease.wait(Some(Duration::from_millis(100))).unwrap();
+        assert!(!is_granted && library.next() == Ok(None));
+        lease
+            .info()
+            .unwrap()
+            .reason
+            .unwrap()
+            .contains("allocations.json")
+    });
+    let _ = lease.wait(Some(Duration::from_secs(2))).unwrap();
+    shell(&pool, "cd state && rmdir allocations.json").succeeds();
+    holder.finish().succeeds();
+    assert_eq!(lease.wait(Some(DEADLINE)), Ok(true));
 }
 
 #[test]

@@ -52,10 +52,9 @@ pub(super) fn recover(
     let continuity = &mut ledger.continuity;
     let lost = marked_after(continuity.last_stamp);
     // A process that cannot read the parent cannot tell that a job has ended.
-    let is_marked = |stamp| marks.as_ref().is_some_and(|it| it.has(stamp));
     continuity
         .missing
-        .retain(|&it| marks.is_none() || is_marked(it));
+        .retain(|&stamp| marks.as_ref().is_none_or(|it| it.has(stamp)));
     let mut has_changed = went_back || generation == 0 || !lost.is_empty();
     if has_changed || continuity.epoch == 0 {
         continuity.begin_epoch(now);
@@ -65,7 +64,7 @@ pub(super) fn recover(
     if has_changed {
         fifo::ring_all(dir);
     }
-    if let Some(backup) = backup.filter(|it| it.is_lost(&ledger, is_marked)) {
+    if let Some(backup) = backup.filter(|it| it.is_lost(&ledger)) {
         backup.restore(&mut ledger, now);
         has_changed = true;
     }

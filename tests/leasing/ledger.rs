@@ -48,6 +48,8 @@ fn two_damaged_files_refuse_requests_until_the_holders_are_gone() {
     for harm in HARMS {
         let pool = TestPool::new();
         let mut holder = pool.holder("-g 8");
+        // Or it would restore its lease.
+        pool.pause(&holder);
         LEDGER_FILES.iter().for_each(|name| harm(&pool, name));
         let ledgers =
             || LEDGER_FILES.map(|name| fs::read(pool.dir().join(name)).unwrap_or_default());
@@ -58,6 +60,7 @@ fn two_damaged_files_refuse_requests_until_the_holders_are_gone() {
             .says("afresh");
         assert_eq!((ledgers(), pool.fifos()), before);
 
+        holder.signal(Signal::CONT);
         holder.finish().succeeds();
         wait_until("a fresh start", || {
             pool.run("run -g 8 -- true").code == Some(0)

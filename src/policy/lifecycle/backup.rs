@@ -29,9 +29,8 @@ impl Backup {
         self.entry().state().granted()?.stamp
     }
 
-    /// Whether the ledger lacks the lease for any reason but that somebody ended it. `is_marked` says
-    /// that other processes can see its mark, in which case the ledger knows.
-    pub fn is_lost(&self, ledger: &Ledger, is_marked: impl FnOnce(u64) -> bool) -> bool {
+    /// Whether the ledger lacks the lease for any reason but that somebody ended it.
+    pub fn is_lost(&self, ledger: &Ledger) -> bool {
         let (own, continuity) = (self.entry(), &ledger.continuity);
         if self
             .stamp()
@@ -41,7 +40,7 @@ impl Backup {
         }
         let is_behind = ledger.get(own.id).is_none_or(|it| it.attempt < own.attempt);
         let has_changed = continuity.epoch != self.0.continuity.epoch || own.id > ledger.last_id;
-        is_behind && has_changed && !self.stamp().is_some_and(is_marked)
+        is_behind && has_changed
     }
 
     pub fn restore(&self, ledger: &mut Ledger, now: Now) {
