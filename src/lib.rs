@@ -49,7 +49,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use history::{Event, EventKind, GpuHours, History};
 pub use inventory::DriverTimings;
 pub use ledger::{LeaseId, StopCause};
-pub use pool::{Device, Grant, Lease, Options, Pool, Released};
+pub use pool::{Attempt, Device, Grant, Lease, Options, Pool, Released};
 pub use report::{
     Booked, DeviceProcess, DeviceState, DeviceStatus, LeaseState, LeaseStatus, ResourceStatus,
     Snapshot, StopNotice, Survivor,

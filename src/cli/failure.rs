@@ -38,6 +38,8 @@ impl Exit {
 pub struct Failure {
     pub exit: Exit,
     pub message: Option<String>,
+    /// It comes from the state of the host, so the same step may succeed later.
+    pub may_pass: bool,
 }
 
 impl Failure {
@@ -45,6 +47,7 @@ impl Failure {
         Self {
             exit: Exit::Code(code),
             message: Some(message.to_string()),
+            may_pass: false,
         }
     }
 
@@ -65,6 +68,7 @@ impl Failure {
         Self {
             exit: Exit::Signal(signal),
             message: None,
+            may_pass: false,
         }
     }
 
@@ -75,10 +79,19 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        match error.kind() {
-            ErrorKind::InvalidRequest => Self::usage(error),
-            ErrorKind::Busy | ErrorKind::LockTimeout => Self::busy(error),
-            _ => Self::other(error),
+        use ErrorKind::*;
+        let code = match error.kind() {
+            InvalidRequest => USAGE,
+            Busy | LockTimeout => BUSY,
+            _ => FAILED,
+        };
+        let is_final = matches!(
+            error.kind(),
+            Busy | Impossible | InvalidRequest | Cancelled | Ended | NotFound | InUse | Internal
+        );
+        Self {
+            may_pass: !is_final,
+            ..Self::new(code, error)
         }
     }
 }
@@ -90,6 +103,9 @@ pub trait Context<T> {
 
 impl<T, E: Into<io::Error>> Context<T> for std::result::Result<T, E> {
     fn cannot(self, action: &str) -> Result<T> {
-        self.map_err(|cause| Failure::other(format!("cannot {action}: {}", cause.into())))
+        self.map_err(|cause| Failure {
+            may_pass: true,
+            ..Failure::other(format!("cannot {action}: {}", cause.into()))
+        })
     }
 }

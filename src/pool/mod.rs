@@ -2,6 +2,7 @@
 
 mod admin;
 mod attach;
+mod attempt;
 mod audit;
 mod check;
 mod check_in;
@@ -25,6 +26,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use admin::Released;
+pub use attempt::Attempt;
 pub(crate) use environment::Environment;
 pub use grant::{Device, Grant};
 pub use lease::Lease;

@@ -6,6 +6,7 @@ pub mod devices;
 pub mod doctor;
 pub mod drain;
 pub mod history;
+mod retry;
 pub mod run;
 pub mod status;
 mod variables;

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::ArgMatches;
-use gpudibs::{
-    ErrorKind, Grant, Lease, LeaseStatus, Pool, Request, format_duration, parse_duration,
-};
+use gpudibs::{ErrorKind, Grant, Lease, Pool, Request, format_duration, parse_duration};
 
+use super::retry::Retry;
 use crate::args;
 use crate::failure::{Failure, Result};
 use crate::supervisor::watchdog::interruptibly;
@@ -63,7 +62,7 @@ impl AcquireSpec {
         signals: &Signals,
     ) -> Result<Option<Arc<Grant>>> {
         let again = || {
-            let is_queued = self.requeue(lease, signals)?;
+            let is_queued = self.requeue(pool, lease, signals)?;
             is_queued
                 .then(|| self.wait(pool, lease, signals, [None, None], None))
                 .transpose()
@@ -71,31 +70,26 @@ impl AcquireSpec {
         interruptibly(pool, signals, || (), again)
     }
 
-    /// Outlasts trouble with the lock, the config or the driver, which must not cost a job its rerun.
-    fn requeue(&self, lease: &Lease, signals: &Signals) -> Result<bool> {
-        const RETRY: Duration = Duration::from_millis(500);
-        let (id, mut is_explained) = (lease.id(), false);
-        loop {
-            signals.check()?;
-            let Err(error) = lease.requeue() else {
-                return Ok(true);
-            };
+    fn requeue(&self, pool: &Pool, lease: &Lease, signals: &Signals) -> Result<bool> {
+        let notice = format!(
+            "lease {} will queue again once this is put right",
+            lease.id()
+        );
+        let mut retry = Retry::new(signals, Some(notice));
+        signals.check()?;
+        while let Err(error) = lease.requeue() {
             match error.kind() {
-                ErrorKind::LockTimeout | ErrorKind::BadConfig | ErrorKind::NoDriver => {}
                 ErrorKind::Ended => return Ok(false),
                 ErrorKind::InvalidRequest => {
                     say(error);
                     return Ok(false);
                 }
-                _ => return Err(Failure::other(error)),
+                _ => retry.after(error.into())?,
             }
-            if !std::mem::replace(&mut is_explained, true) {
-                say(format_args!(
-                    "lease {id} will queue again once this is put right: {error}"
-                ));
-            }
-            wait_readable([Some(signals.as_fd())], Some(Instant::now() + RETRY))?;
+            // The library restores a lost lease in this call.
+            let _ = pool.next();
         }
+        Ok(true)
     }
 
     fn ask(
@@ -142,13 +136,12 @@ impl AcquireSpec {
             if let Some(grant) = granted(lease)? {
                 return Ok(grant);
             }
-            let next_look = match &mut progress {
-                Some(progress) => progress.report(lease)?,
-                None => None,
-            };
+            let next_look = progress.as_mut().and_then(|it| it.report(lease));
             if let Some(timeout) = timeout.filter(|it| started.elapsed() >= *it) {
-                let info = lease.info()?;
-                return granted(lease)?.ok_or_else(|| timed_out(timeout, &info));
+                let why = lease
+                    .info()
+                    .map_or_else(|error| format!(": {error}"), |info| why(&info));
+                return granted(lease)?.ok_or_else(|| timed_out(timeout, &why));
             }
             let fds = [Some(pool_fd(pool)?), Some(signals.as_fd()), first, second];
             let until = deadline.into_iter().chain(next_look).min();
@@ -167,10 +160,9 @@ fn granted(lease: &Lease) -> Result<Option<Arc<Grant>>> {
     Ok(lease.grant().filter(|_| is_granted))
 }
 
-fn timed_out(timeout: Duration, info: &LeaseStatus) -> Failure {
+fn timed_out(timeout: Duration, why: &str) -> Failure {
     Failure::busy(format!(
-        "timed out after {}{}\nRaise --timeout, or drop it to wait for as long as it takes.",
+        "timed out after {}{why}\nRaise --timeout, or drop it to wait for as long as it takes.",
         format_duration(timeout),
-        why(info)
     ))
 }

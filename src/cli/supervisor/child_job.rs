@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Job, Process, Supervisor};
+use super::{AttemptWatch, Event, Job, Process, Supervisor};
 use crate::failure::{Exit, FAILED, Result};
 use crate::sys::process::{self, Children};
 use crate::sys::signals;
@@ -142,12 +142,22 @@ impl Supervisor<'_, ChildJob> {
         if self.is_stopping() && !is_own_result {
             return Ok(Outcome::Stopped(exit));
         }
-        if survivors == Survivors::Kill && !self.wait_for_all(Some(SETTLING))? {
+        (self.sources.peer, self.sources.lease) = (None, None);
+        // A stop from now on is left to `outlast_survivors`.
+        let attempt = self.sources.attempt.take();
+        let outcome = self.settle(exit, survivors);
+        self.sources.attempt = attempt;
+        outcome
+    }
+
+    /// Deals with the descendants of a command that has ended by itself.
+    fn settle(&mut self, exit: Exit, survivors: Survivors) -> Result<Outcome> {
+        if survivors == Survivors::Kill && !self.wait_for_all(SETTLING)? {
             self.stop(Instant::now() + SURVIVORS_GRACE);
-            self.wait_for_all(Some(SURVIVORS_GRACE + KILL_PATIENCE))?;
+            self.wait_for_all(SURVIVORS_GRACE + KILL_PATIENCE)?;
             self.stop = None;
         }
-        if self.wait_for_all(Some(SETTLING))? {
+        if self.wait_for_all(SETTLING)? {
             return Ok(Outcome::Ended(exit));
         }
         let left = self.job.processes();
@@ -157,10 +167,24 @@ impl Supervisor<'_, ChildJob> {
         })
     }
 
-    /// Returns whether every process ended in time. Other events are ignored from here on.
-    pub fn wait_for_all(&mut self, timeout: Option<Duration>) -> Result<bool> {
-        (self.sources.peer, self.sources.lease) = (None, None);
-        let deadline = timeout.map(|timeout| Instant::now() + timeout);
+    /// Waits for the survivors to end, and stops them if the lease is asked to stop.
+    pub fn outlast_survivors(&mut self) -> Result<()> {
+        self.sources
+            .attempt
+            .iter_mut()
+            .for_each(AttemptWatch::listen_alone);
+        loop {
+            match self.next(None)? {
+                Event::JobEnded => return Ok(()),
+                Event::StopRequested(stop) => self.stop(stop.kill_at),
+                _ => {}
+            }
+        }
+    }
+
+    /// Returns whether every process ended in time. Other events are ignored.
+    fn wait_for_all(&mut self, timeout: Duration) -> Result<bool> {
+        let deadline = Some(Instant::now() + timeout);
         loop {
             match self.next(deadline)? {
                 Event::JobEnded => return Ok(true),

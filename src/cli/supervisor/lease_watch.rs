@@ -4,6 +4,7 @@ use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use gpudibs::{Lease, Pool, StopCause, StopNotice};
+use serde::{Deserialize, Serialize};
 
 use super::Event;
 use crate::failure::Result;
@@ -12,16 +13,17 @@ use crate::sys::descriptors::pool_fd;
 /// Trouble with the pool must not disturb the job, so a failed read is only retried after this.
 const RETRY: Duration = Duration::from_millis(500);
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct StopRequest {
     /// Completes "lease 12 ...".
     pub why: String,
+    #[serde(with = "as_time_left")]
     pub kill_at: Instant,
     pub requeue: bool,
 }
 
 impl StopRequest {
-    fn new(notice: StopNotice) -> Self {
+    pub(super) fn new(notice: StopNotice) -> Self {
         let why = match (notice.cause, notice.preemptor) {
             (StopCause::TimeLimit, _) => "reached its time limit".to_owned(),
             (cause, None) => format!("was {}", cause.as_str()),
@@ -39,11 +41,27 @@ impl StopRequest {
     }
 }
 
+/// An `Instant` has no value that can be sent to another process.
+mod as_time_left {
+    use std::time::{Duration, Instant};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(at: &Instant, out: S) -> Result<S::Ok, S::Error> {
+        at.saturating_duration_since(Instant::now()).serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Instant, D::Error> {
+        Duration::deserialize(input).map(|left| Instant::now() + left)
+    }
+}
+
 pub struct LeaseWatch<'a> {
     pool: &'a Pool,
     lease: &'a Lease,
     fd: BorrowedFd<'a>,
     has_news: bool,
+    has_ended: bool,
     retry_at: Option<Instant>,
 }
 
@@ -55,6 +73,7 @@ impl<'a> LeaseWatch<'a> {
             lease,
             fd: pool_fd(pool)?,
             has_news: false,
+            has_ended: false,
             retry_at: None,
         })
     }
@@ -78,26 +97,25 @@ impl<'a> LeaseWatch<'a> {
         if self.retry_at.is_some_and(|at| Instant::now() < at) {
             return None;
         }
-        let news = self.read_news();
-        self.retry_at = news.is_err().then(|| Instant::now() + RETRY);
-        news.ok()?
+        let stop = self.read_stop();
+        self.retry_at = stop.is_err().then(|| Instant::now() + RETRY);
+        // A released lease may linger in the ledger, but its owner has lost the keep descriptor.
+        if self.lease.keep_fd().is_err() {
+            let is_news = !std::mem::replace(&mut self.has_ended, true);
+            return is_news.then_some(Event::LeaseEnded);
+        }
+        stop.ok()?.map(StopRequest::new).map(Event::StopRequested)
     }
 
-    fn read_news(&mut self) -> gpudibs::Result<Option<Event>> {
+    fn read_stop(&mut self) -> gpudibs::Result<Option<StopNotice>> {
         while self.pool.next()?.is_some() {
             self.has_news = true;
         }
-        if !self.has_news {
+        if !self.has_news || self.has_ended {
             return Ok(None);
         }
-        // A released lease may linger in the ledger, but its owner has lost the keep descriptor.
-        let info = self.lease.info();
-        if self.lease.keep_fd().is_err() {
-            self.has_news = false;
-            return Ok(Some(Event::LeaseEnded));
-        }
-        let notice = info?.stop;
+        let stop = self.lease.info()?.stop;
         self.has_news = false;
-        Ok(notice.map(StopRequest::new).map(Event::StopRequested))
+        Ok(stop)
     }
 }

@@ -3,21 +3,25 @@
 //! A user gives a [`Supervisor`] a [`Job`] and the [`Sources`] that it cares about, and matches on
 //! each [`Event`]. A new kind of job, such as a container, only has to implement [`Job`].
 
+mod attempt_watch;
 pub mod channel;
 mod child_job;
 mod foreign_job;
 mod lease_watch;
 mod process;
+mod release;
 mod stop;
 pub mod watchdog;
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Instant;
 
+pub use self::attempt_watch::{AttemptWatch, Listener};
 pub use self::child_job::{ChildJob, Outcome, Survivors};
 pub use self::foreign_job::ForeignJob;
 pub use self::lease_watch::{LeaseWatch, StopRequest};
 pub use self::process::{Process, ProcessWatch};
+pub use self::release::release;
 use self::stop::StopSequence;
 use crate::failure::{Exit, Result};
 use crate::sys::descriptors::wait_readable;
@@ -31,6 +35,7 @@ pub enum Event {
     JobEnded,
     /// The peer has sent a message, or has hung up. This event repeats until the peer is read.
     Message,
+    /// This event may repeat until the stop begins.
     StopRequested(StopRequest),
     /// Another process has released the lease.
     LeaseEnded,
@@ -74,6 +79,7 @@ pub struct Sources<'a> {
     /// The channel to another gpudibs process.
     pub peer: Option<BorrowedFd<'a>>,
     pub lease: Option<LeaseWatch<'a>>,
+    pub attempt: Option<AttemptWatch>,
     /// The process on whose behalf the lease is held.
     pub owner: Option<&'a ProcessWatch>,
 }
@@ -113,6 +119,7 @@ impl<'a, J: Job> Supervisor<'a, J> {
                 self.job.next_poll(),
                 self.stop.as_ref().map(StopSequence::kill_at),
                 self.sources.lease.as_ref().and_then(LeaseWatch::next_poll),
+                self.sources.attempt.as_ref().map(AttemptWatch::next_poll),
                 self.sources.owner.and_then(ProcessWatch::next_poll),
             ];
             wake_at = timers.into_iter().flatten().min();
@@ -134,7 +141,9 @@ impl<'a, J: Job> Supervisor<'a, J> {
         if self.sources.owner.take_if(|it| it.has_exited()).is_some() {
             return Some(Event::OwnerExited);
         }
-        self.sources.lease.as_mut()?.poll()
+        let stop = self.sources.attempt.as_mut().and_then(AttemptWatch::poll);
+        stop.map(Event::StopRequested)
+            .or_else(|| self.sources.lease.as_mut()?.poll())
     }
 
     /// Sends the job TERM now, and KILL from `kill_at` on.
@@ -148,7 +157,7 @@ impl<'a, J: Job> Supervisor<'a, J> {
     /// Takes over the stop of a job that another supervisor has already sent TERM.
     pub fn resume_stop(&mut self, kill_at: Instant) {
         // No news can call a stop off, and a wait for the pool's lock must not delay the KILL.
-        self.sources.lease = None;
+        (self.sources.lease, self.sources.attempt) = (None, None);
         self.stop = Some(StopSequence::new(kill_at));
     }
 

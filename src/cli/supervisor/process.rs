@@ -21,6 +21,8 @@ pub struct Process {
     pub start: u64,
     pub name: String,
     pub ignores_term: bool,
+    /// By Ctrl-Z, STOP or a debugger.
+    pub is_paused: bool,
     is_zombie: bool,
 }
 
@@ -37,6 +39,7 @@ impl Process {
             start: stat.starttime,
             name: stat.comm,
             ignores_term: stat.sigignore & (1 << (libc::SIGTERM - 1)) != 0,
+            is_paused: matches!(stat.state, 'T' | 't'),
             // A main thread that exits before the other threads also shows as a zombie.
             is_zombie: matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1,
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use gpudibs::Pool;
 
 use super::ProcessWatch;
-use crate::failure::{Context, Exit, FAILED, Result};
+use crate::failure::{Exit, FAILED, Result};
 use crate::sys::descriptors::wait_readable;
 use crate::sys::process::end_after;
 use crate::sys::signals::{Signals, block_all};
@@ -57,7 +57,10 @@ fn with_watchdog<T>(
     work: impl FnOnce() -> Result<T>,
     watch: impl FnOnce(Option<BorrowedFd>) + Send,
 ) -> Result<T> {
-    let (done, working) = std::io::pipe().cannot("make a pipe")?;
+    // The work matters more than its watchdog.
+    let Ok((done, working)) = std::io::pipe() else {
+        return work();
+    };
     thread::scope(|scope| {
         let watchdog = thread::Builder::new().spawn_scoped(scope, || {
             // Otherwise this thread could take a Ctrl-Z while the main one has the pool's lock.

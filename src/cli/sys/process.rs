@@ -47,6 +47,11 @@ pub fn leave_caller() {
     let _ = rustix::process::chdir(c"/");
 }
 
+/// False once that process has exited, even if another has its pid.
+pub fn is_parent(pid: u32) -> bool {
+    std::os::unix::process::parent_id() == pid
+}
+
 pub enum Children {
     None,
     Running,

@@ -140,6 +140,11 @@ pub fn obey_ctrl_z() {
     }
 }
 
+/// Makes a write to a closed pipe fail, rather than end the process.
+pub fn ignore_broken_pipes() {
+    set_ignored(SIGPIPE, true);
+}
+
 pub fn block_all() {
     let mut all = set_of([]);
     // SAFETY: `all` is a valid set.

@@ -5,16 +5,16 @@
 use std::io::{IsTerminal, Write, stderr, stdin};
 use std::time::{Duration, Instant};
 
-use gpudibs::{ErrorKind, Lease, LeaseState, LeaseStatus, printable};
+use gpudibs::{Lease, LeaseState, LeaseStatus, printable};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::failure::Result;
 use crate::sys::terminal;
 use crate::ui::output::say;
 use crate::ui::screen::{clip, takes_escapes};
 
 /// The delay from a wake-up to reading the status. The grant often comes first and saves the read.
 const SETTLE: Duration = Duration::from_millis(500);
+const AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// The first waiter in the queue refreshes this often at most, the second half as often, and so on.
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 /// The first waiter pauses this many times as long as a read took, so 1,000 use under 1% of a core.
@@ -29,11 +29,12 @@ pub struct Progress {
     /// Only on a terminal: when to refresh the place in the queue, and how often.
     refresh: Option<(Instant, Duration)>,
     has_drawn: bool,
+    has_failed: bool,
 }
 
 impl Progress {
     /// Says what is due, and returns when to call again if nothing happens.
-    pub fn report(&mut self, lease: &Lease) -> Result<Option<Instant>> {
+    pub fn report(&mut self, lease: &Lease) -> Option<Instant> {
         let now = Instant::now();
         let was_woken = std::mem::replace(&mut self.wakeups, lease.wakeups()) != self.wakeups;
         if was_woken && self.latest.is_some() {
@@ -47,24 +48,26 @@ impl Progress {
             *next = now + *period;
             is_due |= is_live;
         }
-        if is_due || self.latest.is_none() {
-            self.look(lease, is_live)?;
+        if is_due || (self.latest.is_none() && !self.has_failed) {
+            self.look(lease, is_live);
         }
         self.draw();
         let refresh = self.refresh.map(|(next, _)| next);
-        Ok(self.owed.into_iter().chain(refresh).min())
+        self.owed.into_iter().chain(refresh).min()
     }
 
-    fn look(&mut self, lease: &Lease, is_live: bool) -> Result<()> {
+    fn look(&mut self, lease: &Lease, is_live: bool) {
         let started = cpu_time();
         let info = match lease.info() {
             Ok(info) => info,
-            // Someone else's stall must not cost the request its place.
-            Err(error) if error.kind() == ErrorKind::LockTimeout => {
-                self.owed = Some(Instant::now() + SETTLE);
-                return Ok(());
+            // A report that fails must not cost the request its place.
+            Err(error) => {
+                if !std::mem::replace(&mut self.has_failed, true) {
+                    say(format_args!("lease {} still waits: {error}", lease.id()));
+                }
+                self.owed = Some(Instant::now() + AFTER_FAILURE);
+                return;
             }
-            Err(error) => return Err(error.into()),
         };
         // Scripts give the jobs that they start side by side another stdin.
         if takes_escapes(stderr()) && stdin().is_terminal() {
@@ -79,7 +82,6 @@ impl Progress {
             Some(_) => {}
         }
         self.latest = Some(info);
-        Ok(())
     }
 
     fn draw(&mut self) {

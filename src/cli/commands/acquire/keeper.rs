@@ -1,5 +1,6 @@
 //! The keeper of an `acquire`: it waits for the lease, then stays behind to end it on time.
 
+use std::mem::ManuallyDrop;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use super::format::Format;
 use crate::commands::waiting::AcquireSpec;
 use crate::failure::{Exit, FAILED, Result};
 use crate::supervisor::channel::Channel;
-use crate::supervisor::{Event, LeaseWatch, NoJob, ProcessWatch, Sources, Supervisor};
+use crate::supervisor::{Event, LeaseWatch, NoJob, ProcessWatch, Sources, Supervisor, release};
 use crate::sys::process;
 use crate::sys::signals::Signals;
 
@@ -44,15 +45,16 @@ impl Keeper<'_> {
         process::become_keeper();
         process::leave_caller();
         parent.send(&Ok(text));
+        // Dropping the lease would release it, and some endings leave it to the ledger.
+        let lease = ManuallyDrop::new(lease);
         if parent.receive().is_none() {
-            let _ = lease.release();
+            let _ = release(&lease);
         } else if !self.wait_for_end(&pool, &lease, deadline).unwrap_or(false) {
             // The ledger knows the owner and the time too, so a logout does not end the lease.
-            std::mem::forget(lease);
         } else if self.spec.awaits_restart && self.owner.is_some() {
             let _ = lease.detach();
         } else {
-            let _ = lease.release();
+            let _ = release(&lease);
         }
         Exit::SUCCESS
     }
@@ -74,7 +76,7 @@ impl Keeper<'_> {
             signals: Some(self.signals),
             lease: Some(LeaseWatch::new(pool, lease)?),
             owner: self.owner.as_ref(),
-            peer: None,
+            ..Sources::default()
         };
         let mut supervisor = Supervisor::new(NoJob, sources);
         loop {

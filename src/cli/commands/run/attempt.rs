@@ -8,9 +8,11 @@ use gpudibs::{Grant, format_duration};
 use super::keeper::{KeeperCommand, KeeperEvent, RunConfig};
 use super::launch::launch;
 use super::survivors;
+use crate::commands::retry::Retry;
 use crate::failure::Result;
 use crate::supervisor::{
-    ChildJob, Event, LeaseWatch, NoJob, Outcome, Sources, StopRequest, Supervisor,
+    AttemptWatch, ChildJob, Event, LeaseWatch, Listener, NoJob, Outcome, Sources, StopRequest,
+    Supervisor,
 };
 use crate::sys::process;
 use crate::sys::signals::Received;
@@ -37,16 +39,24 @@ impl<'a> Attempt<'a> {
     /// `None` if the lease was asked to stop before the command could start.
     pub fn run(&mut self, grant: &Grant) -> Result<Option<Outcome>> {
         let mut lease = LeaseWatch::new(self.config.pool, self.config.lease)?;
-        if let Some(Event::StopRequested(stop)) = lease.poll() {
-            self.stop = Some(stop);
-            return Ok(None);
-        }
-        let keeper = launch(self.config, grant)?;
+        let notice = (!self.config.quiet)
+            .then(|| "the command will start once this is put right".to_owned());
+        let mut retry = Retry::new(self.config.signals, notice);
+        let keeper = loop {
+            if let Some(Event::StopRequested(stop)) = lease.poll() {
+                self.stop = Some(stop);
+                return Ok(None);
+            }
+            match launch(self.config, grant) {
+                Ok(keeper) => break keeper,
+                Err(failure) => retry.after(failure)?,
+            }
+        };
         let sources = Sources {
             signals: Some(self.config.signals),
             peer: Some(keeper.channel.as_fd()),
             lease: Some(lease),
-            owner: None,
+            ..Sources::default()
         };
         let mut relay = Supervisor::new(NoJob, sources);
         let (mut exit, mut term_sent) = (None, false);
@@ -56,13 +66,15 @@ impl<'a> Attempt<'a> {
                     keeper.channel.send(&KeeperCommand::Signal(signal.number));
                 }
                 Event::StopRequested(stop) => {
-                    relay.sources.lease = None;
-                    keeper.channel.send(&KeeperCommand::Stop(stop.grace_left()));
+                    keeper.channel.send(&KeeperCommand::Stop(stop.clone()));
                     self.announce(stop);
                 }
                 Event::Message => match keeper.channel.receive() {
                     Some(KeeperEvent::Forked(_)) => {}
-                    Some(KeeperEvent::TermSent) => term_sent = true,
+                    Some(KeeperEvent::TermSent(stop)) => {
+                        term_sent = true;
+                        self.announce(stop);
+                    }
                     Some(KeeperEvent::CommandExited(how)) => exit = Some(how),
                     Some(KeeperEvent::Finished(outcome)) => break Some(outcome),
                     None => break None,
@@ -78,6 +90,7 @@ impl<'a> Attempt<'a> {
             return Ok(outcome);
         }
         relay.sources.peer = None;
+        relay.sources.attempt = AttemptWatch::new(self.config.lease, Listener::Here);
         let job = ChildJob::adopt(keeper.command, exit, keeper.unrelated);
         self.take_over(Supervisor::new(job, relay.sources), term_sent)
             .map(Some)
@@ -115,7 +128,11 @@ impl<'a> Attempt<'a> {
         !signal.reached_the_group()
     }
 
+    /// The pool and the keeper may both tell of the same stop.
     fn announce(&mut self, stop: StopRequest) {
+        if self.stop.is_some() {
+            return;
+        }
         if !self.config.quiet {
             let seconds = stop.grace_left().as_secs_f64().ceil();
             say(format_args!(

@@ -1,10 +1,12 @@
 //! The keeper of a `run`: the command's parent, which releases the lease when no descendant is left.
+//!
+//! The keeper carries out every stop. `run` passes stops on, and the keeper looks for them itself
+//! while `run` is gone or paused.
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, PipeReader, Read};
 use std::os::fd::AsFd;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use gpudibs::{Grant, Lease, Pool, printable};
 use serde::{Deserialize, Serialize};
@@ -13,7 +15,10 @@ use super::survivors;
 use crate::commands::variables;
 use crate::failure::{Exit, FAILED, Failure, NOT_EXECUTABLE, NOT_FOUND, Result};
 use crate::supervisor::channel::Channel;
-use crate::supervisor::{ChildJob, Event, Outcome, Sources, Supervisor, Survivors};
+use crate::supervisor::{
+    AttemptWatch, ChildJob, Event, Listener, Outcome, Sources, StopRequest, Supervisor, Survivors,
+    release,
+};
 use crate::sys::exec::exec;
 use crate::sys::process;
 use crate::sys::signals::{self, Signals};
@@ -23,8 +28,7 @@ use crate::sys::signals::{self, Signals};
 pub enum KeeperCommand {
     /// Send this signal to the command.
     Signal(i32),
-    /// Stop the job within this time.
-    Stop(Duration),
+    Stop(StopRequest),
 }
 
 /// From the keeper to `run`.
@@ -32,10 +36,10 @@ pub enum KeeperCommand {
 pub enum KeeperEvent {
     /// The first event: the pid of the process that will become the command.
     Forked(Result<u32>),
-    TermSent,
+    TermSent(StopRequest),
     /// Sent before the command is reaped, so that its exit is known even if the keeper is killed.
     CommandExited(Exit),
-    /// The last event. After `Ended`, the keeper has released the lease, unless that is named.
+    /// The last event. After `Ended`, the keeper has released the lease, unless that has a restart window.
     Finished(Outcome),
 }
 
@@ -44,7 +48,9 @@ pub enum KeeperEvent {
 pub struct RunConfig<'a> {
     pub pool: &'a Pool,
     pub lease: &'a Lease,
-    pub is_named: bool,
+    /// The pid of `run`.
+    pub owner: u32,
+    pub has_window: bool,
     pub command: &'a [OsString],
     pub survivors: Survivors,
     pub signals: &'a Signals,
@@ -106,41 +112,49 @@ impl RunConfig<'_> {
         let sources = Sources {
             signals: Some(self.signals),
             peer: Some(run.as_fd()),
+            attempt: AttemptWatch::new(self.lease, Listener::Parent(self.owner)),
             ..Sources::default()
         };
         let mut supervisor = Supervisor::new(ChildJob::new(command), sources);
+        let stop_job = |supervisor: &mut Supervisor<ChildJob>, stop: StopRequest| {
+            if !supervisor.is_stopping() && supervisor.stop_command(stop.kill_at) {
+                run.send(&KeeperEvent::TermSent(stop));
+            }
+        };
         let outcome = supervisor.run_to_end(self.survivors, |supervisor, event| match event {
             Event::CommandExited(exit) => run.send(&KeeperEvent::CommandExited(exit)),
+            Event::StopRequested(stop) => stop_job(supervisor, stop),
             Event::Message => match run.receive() {
                 Some(KeeperCommand::Signal(signal)) => supervisor.job.signal_command(signal),
-                Some(KeeperCommand::Stop(grace)) => {
-                    if supervisor.stop_command(Instant::now() + grace) {
-                        run.send(&KeeperEvent::TermSent);
-                    }
-                }
+                Some(KeeperCommand::Stop(stop)) => stop_job(supervisor, stop),
                 None => supervisor.sources.peer = None,
             },
             _ => {}
         })?;
         match &outcome {
-            Outcome::Ended(_) => self.release(),
-            // `run` decides whether to requeue the lease.
-            Outcome::Stopped(_) => {}
-            Outcome::Outlived(_, left) => survivors::attach(self.pool, self.lease, left),
-        }
-        let has_survivors = matches!(outcome, Outcome::Outlived(..));
-        run.send(&KeeperEvent::Finished(outcome));
-        if has_survivors && supervisor.wait_for_all(None)? {
-            self.release();
+            Outcome::Outlived(_, left) => {
+                survivors::attach(self.pool, self.lease, left);
+                run.send(&KeeperEvent::Finished(outcome));
+                supervisor.outlast_survivors()?;
+                self.finish(supervisor.is_stopping(), false);
+            }
+            _ => {
+                let may_requeue = matches!(outcome, Outcome::Stopped(_));
+                self.finish(supervisor.is_stopping(), may_requeue);
+                run.send(&KeeperEvent::Finished(outcome));
+            }
         }
         Ok(())
     }
 
-    /// If this fails, the lease still ends once the keeper and `run` have exited.
-    fn release(self) {
-        // A named lease is left to `run`: by now a restart may have taken over its id.
-        if !self.is_named {
-            let _ = self.pool.release(&self.lease.id().to_string(), false);
+    /// Releases the lease once no process is left, unless a requeue or a restart may want it.
+    fn finish(self, was_stopped: bool, may_requeue: bool) {
+        if (may_requeue || self.has_window) && process::is_parent(self.owner) {
+            // Only `run` can decide, and while it is paused it would keep the GPUs idle.
+            signals::send(self.owner, libc::SIGCONT);
+        } else if was_stopped || !self.has_window {
+            // If this fails, the lease still ends once the keeper and `run` have exited.
+            let _ = release(self.lease);
         }
     }
 }

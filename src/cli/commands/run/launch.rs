@@ -4,14 +4,14 @@
 
 use std::io::{Write, pipe};
 
-use gpudibs::{ErrorKind, Grant};
+use gpudibs::Grant;
 
 use super::affinity;
 use super::keeper::{KeeperCommand, KeeperEvent, RunConfig};
 use crate::failure::{Context, Failure, Result};
 use crate::supervisor::ChildJob;
 use crate::supervisor::channel::{self, Channel};
-use crate::sys::process;
+use crate::sys::{process, signals};
 use crate::ui::output::{report, say};
 
 /// A keeper whose command has started, as `run` sees it.
@@ -23,6 +23,7 @@ pub struct KeeperHandle {
     pub unrelated: Vec<u32>,
 }
 
+/// After a failure no process is left and the lease is still held, so it can be called again.
 pub fn launch(config: RunConfig, grant: &Grant) -> Result<KeeperHandle> {
     let unrelated = ChildJob::existing_children();
     process::adopt_orphans()?;
@@ -39,12 +40,17 @@ pub fn launch(config: RunConfig, grant: &Grant) -> Result<KeeperHandle> {
             "the keeper was killed before the command could start",
         )),
     };
-    let recorded = forked.and_then(|command| record(config, [pid, command]).map(|()| command));
-    let command = recorded.inspect_err(|_| {
-        // Both processes must be gone first, or they would keep the lease past its release.
-        channel.send(&KeeperCommand::Signal(libc::SIGKILL));
+    let command = forked.inspect_err(|_| process::reap(pid))?;
+    let recorded = config.lease.enlist(&[pid, command]);
+    // A Ctrl-C from before the fork did not reach the command's process.
+    if let Err(failure) = config.signals.check().and(recorded.map_err(Failure::from)) {
+        // The keeper goes first, or it would release the lease. Its child then becomes ours.
+        signals::send(pid, libc::SIGKILL);
         process::reap(pid);
-    })?;
+        drop(opener);
+        process::reap(command);
+        return Err(failure);
+    }
     if config.binds_cpus
         && let Err(why) = affinity::bind(command, grant)
         && !config.quiet
@@ -59,24 +65,4 @@ pub fn launch(config: RunConfig, grant: &Grant) -> Result<KeeperHandle> {
         command,
         unrelated,
     })
-}
-
-/// Outlasts another process's stall with the lock, which must not cost the job its grant.
-fn record(config: RunConfig, pids: [u32; 2]) -> Result<()> {
-    let mut is_explained = config.quiet;
-    loop {
-        let recorded = config.lease.enlist(&pids);
-        // A Ctrl-C from before the fork did not reach the command's process.
-        config.signals.check()?;
-        match recorded {
-            Err(error) if error.kind() == ErrorKind::LockTimeout => {
-                if !std::mem::replace(&mut is_explained, true) {
-                    say(format_args!(
-                        "the command will start once the pool answers: {error}"
-                    ));
-                }
-            }
-            recorded => return Ok(recorded?),
-        }
-    }
 }

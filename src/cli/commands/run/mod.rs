@@ -23,7 +23,7 @@ use self::keeper::RunConfig;
 use super::waiting::AcquireSpec;
 use crate::args;
 use crate::failure::{Exit, Failure, Result};
-use crate::supervisor::{Outcome, Survivors};
+use crate::supervisor::{self, Outcome, Survivors};
 use crate::sys::signals::Signals;
 use crate::ui::output::{say, warn};
 
@@ -51,7 +51,8 @@ pub fn run(mut options: Options, matches: &ArgMatches, words: &[OsString]) -> Re
                 "kill" => Survivors::Kill,
                 _ => Survivors::Keep,
             },
-            is_named: matches.contains_id("name"),
+            owner: std::process::id(),
+            has_window: spec.awaits_restart,
             binds_cpus: matches.get_flag("bind-cpus"),
             quiet: spec.quiet,
         };
@@ -87,7 +88,7 @@ fn run_attempts(config: RunConfig, spec: &AcquireSpec, mut grant: Arc<Grant>) ->
             let message = format!("lease {id} {why} before the command could start");
             return Err(Failure::busy(message));
         };
-        let exit = settle_lease(config, outcome, spec.awaits_restart, attempt.keeper_died);
+        let exit = settle_lease(config, outcome, attempt.keeper_died);
         if stop.is_some() {
             outer::wait_for_its_term(config.pool, config.signals);
         }
@@ -96,12 +97,17 @@ fn run_attempts(config: RunConfig, spec: &AcquireSpec, mut grant: Arc<Grant>) ->
 }
 
 /// After the last attempt, releases the lease, or leaves it to survivors or to a restart.
-fn settle_lease(config: RunConfig, outcome: Outcome, has_window: bool, keeper_died: bool) -> Exit {
-    let id = config.lease.id();
-    let is_stopping = || config.lease.info().is_ok_and(|info| info.stop.is_some());
+fn settle_lease(config: RunConfig, outcome: Outcome, keeper_died: bool) -> Exit {
+    let (id, has_window) = (config.lease.id(), config.has_window);
+    let is_stopping = || {
+        config.lease.attempt().is_some_and(|mut attempt| {
+            attempt.refresh();
+            attempt.stop().is_some()
+        })
+    };
     match outcome {
         // The keeper has released the lease.
-        Outcome::Ended(exit) if !keeper_died && !config.is_named => exit,
+        Outcome::Ended(exit) if !keeper_died && !has_window => exit,
         Outcome::Ended(exit) if has_window && has_failed(exit) && !is_stopping() => {
             let notice = format!(
                 "the command failed, so lease {id} is reserved for a restart; `gpudibs release {id}` ends it"
@@ -133,7 +139,7 @@ fn has_failed(exit: Exit) -> bool {
 }
 
 fn release(config: RunConfig) {
-    if let Err(error) = config.lease.release() {
+    if let Err(error) = supervisor::release(config.lease) {
         say(format_args!("warning: {error}"));
     }
 }

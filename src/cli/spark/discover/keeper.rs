@@ -10,9 +10,10 @@ use crate::spark::note;
 use crate::supervisor::channel::Channel;
 use crate::supervisor::watchdog::unless_abandoned;
 use crate::supervisor::{
-    Event, ForeignJob, LeaseWatch, Process, ProcessWatch, Sources, Supervisor,
+    AttemptWatch, Event, ForeignJob, LeaseWatch, Listener, Process, ProcessWatch, Sources,
+    Supervisor,
 };
-use crate::sys::process;
+use crate::sys::{process, signals};
 
 /// The CUDA ordinals to offer.
 pub type Answer = Result<Vec<u32>>;
@@ -24,6 +25,7 @@ pub fn keep(
     request: &DiscoveryRequest,
     script: &Channel<Answer, ()>,
 ) -> Exit {
+    signals::ignore_broken_pipes();
     let (lease, ordinals) = match unless_abandoned(exit, script.as_fd(), || obtain(request)) {
         Ok(granted) => granted,
         Err(failure) => {
@@ -47,6 +49,7 @@ pub fn keep(
 fn supervise(jvm: &Process, exit: &ProcessWatch, pool: &Pool, lease: &Lease) -> Result<()> {
     let sources = Sources {
         lease: Some(LeaseWatch::new(pool, lease)?.reading_at_once()),
+        attempt: AttemptWatch::new(lease, Listener::Here),
         owner: Some(exit),
         ..Sources::default()
     };
