@@ -46,7 +46,7 @@ mod units;
 
 pub use doctor::{Finding, Severity, diagnose};
 pub use error::{Error, ErrorKind, Result};
-pub use history::{Event, EventKind, GpuHours, History};
+pub use history::{Event, EventKind, GpuHours, History, HistoryReader, Summary};
 pub use inventory::DriverTimings;
 pub use ledger::{LeaseId, StopCause};
 pub use pool::{Attempt, Device, Grant, Lease, Options, Pool, Released};

@@ -3,8 +3,8 @@
 use super::model::{Api, Field, Kind, Record};
 use super::{concat, pascal_case};
 
-/// These have no Rust type of their own, and `src/ffi` fills them by hand.
-const BY_HAND: [&str; 3] = ["key_info", "resource", "sizes"];
+/// `src/ffi` fills these by hand. The history is streamed, and the others have no Rust type.
+const BY_HAND: [&str; 4] = ["history", "key_info", "resource", "sizes"];
 
 pub fn conversions(api: &Api) -> String {
     let statuses = concat(&api.statuses, |it| format!("c\"{}\", ", it.name));

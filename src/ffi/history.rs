@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::boundary::{call_with_output, free, required};
 use super::convert;
 use super::error::{gpudibs_error, gpudibs_status};
-use super::memory::Owned;
+use super::memory::{Arena, Owned};
 use super::pool::gpudibs_pool;
 
 /// What an event records: one of the GPUDIBS_EVENT_ values.
@@ -116,8 +116,21 @@ pub extern "C" fn gpudibs_pool_history(
             return Err(gpudibs_error::argument("span_ms", fault));
         }
         let span = span_ms.try_into().ok().map(Duration::from_millis);
-        let history = required(pool, "pool")?.pool.history(span)?;
-        Ok(Owned::leak(|arena| convert::history(&history, arena)))
+        let reader = required(pool, "pool")?.pool.read_history(span)?;
+        // Each event is converted as it is read, so the history is in memory only once.
+        let (mut arena, mut events) = (Arena::sharing_texts(), Vec::new());
+        let summary = reader.summarize(|event| events.push(convert::event(&event, &mut arena)))?;
+        Ok(Owned::leak(|own| {
+            *own = arena;
+            gpudibs_history {
+                event_count: events.len(),
+                events: own.list(events),
+                users: own.records(&summary.users, convert::gpu_hours),
+                user_count: summary.users.len(),
+                queues: own.records(&summary.queues, convert::gpu_hours),
+                queue_count: summary.queues.len(),
+            }
+        }))
     })
 }
 

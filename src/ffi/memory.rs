@@ -1,5 +1,6 @@
 //! Memory that C borrows: it stays where it is until its owner is freed.
 
+use std::collections::BTreeSet;
 use std::ffi::{CString, c_char};
 use std::ops::Deref;
 use std::ptr;
@@ -25,9 +26,19 @@ pub(super) fn number<T: From<i8>>(value: Option<impl TryInto<T>>) -> T {
 pub(super) struct Arena {
     lists: Vec<Box<dyn Send + Sync>>,
     texts: Vec<CString>,
+    /// If present, it takes the place of `texts`.
+    distinct_texts: Option<BTreeSet<CString>>,
 }
 
 impl Arena {
+    /// Keeps equal texts once, for many records that repeat a few names.
+    pub(super) fn sharing_texts() -> Self {
+        Self {
+            distinct_texts: Some(BTreeSet::new()),
+            ..Self::default()
+        }
+    }
+
     pub(super) fn keep<T: Send + Sync + 'static>(&mut self, items: Vec<T>) -> *const T {
         if items.is_empty() {
             return ptr::null();
@@ -38,8 +49,17 @@ impl Arena {
     }
 
     pub(super) fn text(&mut self, text: &(impl ToString + ?Sized)) -> *const c_char {
-        self.texts.push(c_string(text.to_string()));
-        self.texts[self.texts.len() - 1].as_ptr()
+        let text = c_string(text.to_string());
+        let Some(distinct) = &mut self.distinct_texts else {
+            self.texts.push(text);
+            return self.texts[self.texts.len() - 1].as_ptr();
+        };
+        if !distinct.contains(&text) {
+            distinct.insert(text.clone());
+        }
+        distinct
+            .get(&text)
+            .map_or(ptr::null(), |kept| kept.as_ptr())
     }
 
     pub(super) fn optional_text(&mut self, text: Option<impl ToString>) -> *const c_char {
@@ -65,13 +85,17 @@ impl Arena {
         self.keep(records)
     }
 
-    /// Lists records by pointer, so that a later version can add fields without breaking C's indexing.
     pub(super) fn records<S, R: Send + Sync + 'static>(
         &mut self,
         items: &[S],
         record: fn(&S, &mut Self) -> R,
     ) -> *const *const R {
         let records = self.each(items, record);
+        self.list(records)
+    }
+
+    /// Lists records by pointer, so that a later version can add fields without breaking C's indexing.
+    pub(super) fn list<R: Send + Sync + 'static>(&mut self, records: Vec<R>) -> *const *const R {
         let pointers = records.iter().map(ptr::from_ref).collect();
         self.keep(records);
         self.keep_pointers(pointers)

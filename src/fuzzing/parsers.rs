@@ -110,7 +110,9 @@ pub fn history(bytes: &[u8]) {
     let names = Names::default();
     let events = lines.into_iter().map(|line| line.into_event(&names));
     let events: Vec<_> = events.collect();
-    let totals = history::summarize(&events, &[], 0, |event| &event.user);
+    let mut tally = history::Tally::new(0, |event| &event.user);
+    events.iter().for_each(|event| tally.add_ended(event));
+    let totals = tally.totals();
     let hours = || totals.iter().map(|total| total.gpu_hours);
     assert!(hours().all(|hours| hours.is_finite() && hours >= 0.0));
     let ended = events.iter().filter(|event| event.held_ms.is_some());

@@ -98,15 +98,18 @@ pub(crate) fn encode(lines: &[Line]) -> Vec<u8> {
 }
 
 /// Passes over what is torn, and over events that only a later version knows.
+pub(crate) fn parse_line(bytes: &[u8]) -> Option<Line> {
+    let line = String::from_utf8_lossy(bytes);
+    // A writer that was killed leaves half a line, which the next one continues.
+    let after_tear = || serde_json::from_str(&line[line.rfind(START)?..]).ok();
+    serde_json::from_str(&line).ok().or_else(after_tear)
+}
+
+#[cfg(any(test, fuzzing))]
 pub(crate) fn parse(content: &[u8]) -> Vec<Line> {
-    let one = |line: &str| {
-        // A writer that was killed leaves half a line, which the next one continues.
-        let after_tear = || serde_json::from_str(&line[line.rfind(START)?..]).ok();
-        serde_json::from_str(line).ok().or_else(after_tear)
-    };
-    String::from_utf8_lossy(content)
-        .lines()
-        .filter_map(one)
+    content
+        .split(|&byte| byte == b'\n')
+        .filter_map(parse_line)
         .collect()
 }
 

@@ -1,15 +1,20 @@
 //! What has happened in a pool.
 
 mod line;
+mod reader;
 mod recorder;
 mod summary;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use line::{Line, encode, parse};
+#[cfg(fuzzing)]
+pub(crate) use line::parse;
+pub(crate) use line::{Line, encode, parse_line};
+pub use reader::{HistoryReader, Summary};
 pub(crate) use recorder::{EventRecorder, held_so_far};
 pub use summary::GpuHours;
-pub(crate) use summary::summarize;
+#[cfg(fuzzing)]
+pub(crate) use summary::Tally;
 
 use crate::{LeaseId, StopCause};
 

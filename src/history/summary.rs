@@ -24,31 +24,49 @@ pub struct GpuHours {
     pub evictions: u32,
 }
 
-/// Adds up attempts, of which only the part from `start`, in Unix seconds, counts.
-pub(crate) fn summarize(
-    events: &[Event],
-    running: &[Event],
+/// Adds up attempts by user or by queue.
+pub(crate) struct Tally {
+    /// Unix seconds. Only the part of an attempt from then on counts.
     start: u64,
     key: fn(&Event) -> &str,
-) -> Vec<GpuHours> {
-    let mut totals = BTreeMap::<&str, GpuHours>::new();
-    let ended = events.iter().map(|event| (event, Some(event.kind)));
-    for (event, ending) in ended.chain(running.iter().map(|event| (event, None))) {
+    totals: BTreeMap<String, GpuHours>,
+}
+
+impl Tally {
+    pub fn new(start: u64, key: fn(&Event) -> &str) -> Self {
+        let totals = BTreeMap::new();
+        Self { start, key, totals }
+    }
+
+    /// Passes over an event that ends no attempt.
+    pub fn add_ended(&mut self, event: &Event) {
+        self.add(event, Some(event.kind));
+    }
+
+    pub fn add_running(&mut self, event: &Event) {
+        self.add(event, None);
+    }
+
+    fn add(&mut self, event: &Event, ending: Option<EventKind>) {
         let Some(held) = event.held_ms else {
-            continue;
+            return;
         };
-        let within = event.time.saturating_sub(start).saturating_mul(1000);
-        let total = totals.entry(key(event)).or_default();
+        let within = event.time.saturating_sub(self.start).saturating_mul(1000);
+        let total = self.totals.entry((self.key)(event).to_owned()).or_default();
         total.gpu_hours += event.gpus * held.min(within) as f64 / HOUR_MILLIS;
         total.leases += 1;
         total.crashes += u32::from(ending == Some(EventKind::Crash));
         total.evictions += u32::from(ending == Some(EventKind::Evict));
     }
-    let named = totals.into_iter().map(|(name, total)| GpuHours {
-        name: name.to_owned(),
-        ..total
-    });
-    let mut totals: Vec<_> = named.collect();
-    totals.sort_by(|a, b| b.gpu_hours.total_cmp(&a.gpu_hours));
-    totals
+
+    /// The largest comes first.
+    pub fn totals(self) -> Vec<GpuHours> {
+        let named = self
+            .totals
+            .into_iter()
+            .map(|(name, total)| GpuHours { name, ..total });
+        let mut totals: Vec<_> = named.collect();
+        totals.sort_by(|a, b| b.gpu_hours.total_cmp(&a.gpu_hours));
+        totals
+    }
 }

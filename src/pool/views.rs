@@ -5,13 +5,12 @@ use std::time::Duration;
 use super::admin::survivors;
 use super::transaction::{Outcome, Transaction};
 use super::{Pool, Shared};
-use crate::history::{self, Event, History, Line};
+use crate::history::{self, History, HistoryReader};
 use crate::inventory::{Detail, LinkCheck, Machine};
 use crate::report::{self, Report};
 use crate::store::Locked;
 use crate::store::history::HistoryFiles;
 use crate::sys::clock;
-use crate::sys::users::Names;
 use crate::{ErrorKind, Result, Snapshot};
 
 impl Pool {
@@ -58,6 +57,19 @@ impl Pool {
 
     /// What happened in the last `span`, or else all that is kept. It needs no NVML.
     pub fn history(&self, span: Option<Duration>) -> Result<History> {
+        let mut events = Vec::new();
+        let summary = self
+            .read_history(span)?
+            .summarize(|event| events.push(event))?;
+        Ok(History {
+            events,
+            users: summary.users,
+            queues: summary.queues,
+        })
+    }
+
+    /// Like [`history`](Self::history), but it reads one event at a time.
+    pub fn read_history(&self, span: Option<Duration>) -> Result<HistoryReader> {
         // Looking records the crashes that nobody has noticed yet.
         let (files, outcome) = match look(&self.0) {
             Err(error) if error.kind() == ErrorKind::LockTimeout => return Err(error),
@@ -67,36 +79,14 @@ impl Pool {
                 (HistoryFiles::open(&dir)?, looked.ok())
             }
         };
-        let lines = history::parse(&files.read(&self.0.location.open()?)?);
         let now = clock::now().unix_seconds();
         let start = span.map_or(0, |span| {
             now.saturating_sub(span.as_millis().div_ceil(1000) as u64)
         });
-        let names = Names::default();
         let running = outcome
             .iter()
             .flat_map(|outcome| history::held_so_far(&outcome.ledger, outcome.now));
-        let has_ended = |running: &Line| {
-            // It can only have ended since the look, so the newest lines are enough.
-            let mut recent = lines
-                .iter()
-                .rev()
-                .take_while(|line| line.time >= running.time);
-            recent.any(|line| {
-                line.held_ms.is_some()
-                    && (line.lease, line.attempt) == (running.lease, running.attempt)
-            })
-        };
-        let running = running.filter(|line| !has_ended(line));
-        let running: Vec<_> = running.map(|line| line.into_event(&names)).collect();
-        let recent = lines.into_iter().filter(|line| line.time >= start);
-        let events: Vec<_> = recent.map(|line| line.into_event(&names)).collect();
-        let by = |key: fn(&Event) -> &str| history::summarize(&events, &running, start, key);
-        Ok(History {
-            users: by(|event| &event.user),
-            queues: by(|event| event.queue.as_deref().unwrap_or_default()),
-            events,
-        })
+        Ok(HistoryReader::new(files, start, running.collect()))
     }
 }
 

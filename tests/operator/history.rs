@@ -317,3 +317,26 @@ fn reservation_that_another_release_ends_is_recorded_up_to_the_end_of_its_window
     let held = u128::from(end.unwrap()["held_ms"].as_u64().unwrap());
     assert!((200..=latest_end.as_millis() + 2).contains(&held), "{held}");
 }
+
+#[test]
+fn full_history_is_read_in_less_memory_than_it_takes() {
+    let pool = TestPool::new();
+    pool.run(&format!("run --note {} -- true", "x".repeat(1000)))
+        .succeeds();
+    let job = fs::read_to_string(pool.dir().join(FILE)).unwrap();
+    let jobs = LIMIT / job.len();
+    for name in [FILE, "history.1.jsonl"] {
+        fs::write(pool.dir().join(name), job.repeat(jobs)).unwrap();
+    }
+    let history = |flags: &[&str]| {
+        let mut limited = pool.command("prlimit");
+        limited
+            .arg(format!("--data={LIMIT}"))
+            .args(["gpudibs", "history"]);
+        limited.args(flags).run().succeeds().stdout
+    };
+    let summary: Value = serde_json::from_str(&history(&["--summary", "--json"])).unwrap();
+    assert_eq!(summary["users"][0]["leases"], 2 * jobs);
+    assert_eq!(history(&["--json"]).lines().count(), 4 * jobs);
+    assert_eq!(history(&[]).lines().count(), 4 * jobs + 1);
+}

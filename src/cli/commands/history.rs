@@ -3,41 +3,39 @@
 use std::time::Duration;
 
 use clap::ArgMatches;
-use gpudibs::{DeviceStatus, Event, EventKind, GpuHours, Options, Pool, format_duration};
+use gpudibs::{
+    DeviceStatus, Event, EventKind, GpuHours, HistoryReader, Options, Pool, format_duration,
+};
 
 use crate::commands::status::index_list;
 use crate::failure::{Exit, Result};
 use crate::sys::locale::local_time;
-use crate::ui::output::{json_line, print, print_json};
-use crate::ui::screen::{Screen, Tone};
+use crate::ui::output::{json_line, print, print_all, print_json};
+use crate::ui::screen::{Screen, Text, Tone};
 use crate::ui::table::{NOTHING, Table, or_nothing};
 
 pub fn show(options: &Options, matches: &ArgMatches, json: bool) -> Result<Exit> {
     let pool = Pool::open_with(options)?;
-    let history = pool.history(matches.get_one("since").copied())?;
+    let history = pool.read_history(matches.get_one("since").copied())?;
     let screen = Screen::of_stdout();
     match (matches.get_flag("summary"), json) {
         (true, true) => {
-            print_json(&serde_json::json!({"users": history.users, "queues": history.queues}))
+            let summary = history.summarize(drop)?;
+            print_json(&serde_json::json!({"users": summary.users, "queues": summary.queues}))
         }
         (true, false) => {
+            let summary = history.summarize(drop)?;
             let tables = [
-                totals("USER", &history.users),
-                totals("QUEUE", &history.queues),
+                totals("USER", &summary.users),
+                totals("QUEUE", &summary.queues),
             ];
             print(&tables.map(|table| table.render(screen)).join("\n"))
         }
-        (false, true) => print(
-            &history
-                .events
-                .iter()
-                .map(json_line)
-                .collect::<Result<String>>()?,
-        ),
-        (false, false) if history.events.is_empty() => print("No events.\n"),
+        (false, true) => print_all(history.events().map(|event| json_line(&event?))),
+        (false, false) if history.events().next().is_none() => print("No events.\n"),
         (false, false) => {
             let devices = pool.snapshot().map(|it| it.devices).unwrap_or_default();
-            print(&events(&history.events, &devices).render(screen))
+            list(&history, &devices, screen)
         }
     }?;
     Ok(Exit::SUCCESS)
@@ -58,25 +56,36 @@ fn totals(heading: &str, totals: &[GpuHours]) -> Table {
     table
 }
 
-fn events(events: &[Event], devices: &[DeviceStatus]) -> Table {
+/// Reads the events twice: for the widths of the columns, and then to print them.
+fn list(history: &HistoryReader, devices: &[DeviceStatus], screen: Screen) -> Result<()> {
     let headings = ["TIME", "EVENT", "LEASE", "USER", "GPUS", "DETAIL"];
     let mut table = Table::new(headings).clipping(&["USER", "GPUS"]);
-    for event in events {
-        let tone = match event.kind {
-            EventKind::Grant | EventKind::Release => Tone::Plain,
-            EventKind::Crash | EventKind::Force => Tone::Bad,
-            _ => Tone::Caution,
-        };
-        table.row([
-            or_nothing(local_time(event.time)).into(),
-            tone.of(event.kind.as_str()),
-            or_nothing(event.lease).into(),
-            (&event.user).into(),
-            gpus(&event.devices, devices).into(),
-            detail(event).into(),
-        ]);
+    for event in history.events() {
+        table.make_room_for(&cells(&event?, devices));
     }
-    table
+    print(&table.render(screen))?;
+    let render = table.row_renderer(screen);
+    print_all(
+        history
+            .events()
+            .map(|event| Ok(render(&cells(&event?, devices)))),
+    )
+}
+
+fn cells(event: &Event, devices: &[DeviceStatus]) -> [Text; 6] {
+    let tone = match event.kind {
+        EventKind::Grant | EventKind::Release => Tone::Plain,
+        EventKind::Crash | EventKind::Force => Tone::Bad,
+        _ => Tone::Caution,
+    };
+    [
+        or_nothing(local_time(event.time)).into(),
+        tone.of(event.kind.as_str()),
+        or_nothing(event.lease).into(),
+        (&event.user).into(),
+        gpus(&event.devices, devices).into(),
+        detail(event).into(),
+    ]
 }
 
 /// Names GPUs by their current indices, or by UUID prefixes if any is a MIG instance or is gone.

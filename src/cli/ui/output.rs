@@ -12,6 +12,19 @@ pub fn print(text: &str) -> Result<()> {
         .cannot("write to standard output")
 }
 
+/// Prints the texts as they come, in large writes.
+pub fn print_all(texts: impl Iterator<Item = Result<String>>) -> Result<()> {
+    const BATCH_BYTES: usize = 1 << 16;
+    let mut batch = String::new();
+    for text in texts {
+        batch += &text?;
+        if batch.len() >= BATCH_BYTES {
+            print(&std::mem::take(&mut batch))?;
+        }
+    }
+    print(&batch)
+}
+
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(value).cannot("write JSON")?;
     print(&inert_json(&json))

@@ -16,7 +16,10 @@ pub fn or_nothing(value: Option<impl ToString>) -> String {
 }
 
 pub struct Table {
+    /// The headings come first.
     rows: Vec<Row>,
+    /// The width of the widest cell in each column.
+    widest: Vec<usize>,
     /// The headings of the columns that may be cut short.
     clipped: &'static [&'static str],
 }
@@ -30,6 +33,7 @@ impl Table {
     pub fn new(headings: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut table = Self {
             rows: Vec::new(),
+            widest: Vec::new(),
             clipped: &[],
         };
         table.row(headings.into_iter().map(|it| Tone::Strong.of(it)));
@@ -41,10 +45,24 @@ impl Table {
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<Text>>) {
-        self.rows.push(Row {
-            cells: cells.into_iter().map(Into::into).collect(),
-            remarks: Vec::new(),
-        });
+        let cells: Vec<Text> = cells.into_iter().map(Into::into).collect();
+        self.make_room_for(&cells);
+        let remarks = Vec::new();
+        self.rows.push(Row { cells, remarks });
+    }
+
+    /// Widens the columns for a row that is not kept, in a table too long to hold in memory.
+    pub fn make_room_for(&mut self, cells: &[Text]) {
+        self.widest.resize(self.widest.len().max(cells.len()), 0);
+        for (width, cell) in self.widest.iter_mut().zip(cells) {
+            *width = cell.as_str().width().max(*width);
+        }
+    }
+
+    /// Renders rows that the table has made room for, one at a time.
+    pub fn row_renderer(&self, screen: Screen) -> impl Fn(&[Text]) -> String {
+        let widths = self.widths(screen);
+        move |cells| render_cells(cells, &widths, screen)
     }
 
     /// A row that is empty but for its last column.
@@ -64,19 +82,7 @@ impl Table {
         let widths = self.widths(screen);
         let mut text = String::new();
         for row in &self.rows {
-            let Some((last, others)) = row.cells.split_last() else {
-                continue;
-            };
-            let (mut line, mut indent) = (String::new(), 0);
-            for (cell, &width) in others.iter().zip(&widths) {
-                let shown = clip(cell.as_str(), width);
-                line += &screen.paint(&shown, cell.tone);
-                line += &" ".repeat((width + GAP).saturating_sub(shown.width()));
-                indent += width + GAP;
-            }
-            line += &screen.fold(last, indent).join(&format!("\n{:indent$}", ""));
-            text += line.trim_end();
-            text += "\n";
+            text += &render_cells(&row.cells, &widths, screen);
             for remark in &row.remarks {
                 let lines = screen.fold(remark, GAP).into_iter();
                 text.extend(lines.map(|line| format!("{:GAP$}{line}\n", "")));
@@ -88,12 +94,7 @@ impl Table {
     /// Narrows the widest of the clipped columns until the table fits.
     fn widths(&self, screen: Screen) -> Vec<usize> {
         let headings = &self.rows[0].cells;
-        let mut widths = vec![0; headings.len()];
-        for row in &self.rows {
-            for (width, cell) in widths.iter_mut().zip(&row.cells) {
-                *width = cell.as_str().width().max(*width);
-            }
-        }
+        let mut widths = self.widest[..headings.len()].to_vec();
         let last = widths.pop().unwrap_or(0).min(NARROWEST_FOLD);
         let needed = last + widths.iter().map(|width| width + GAP).sum::<usize>();
         for _ in screen.columns.unwrap_or(needed)..needed {
@@ -107,4 +108,19 @@ impl Table {
         }
         widths
     }
+}
+
+fn render_cells(cells: &[Text], widths: &[usize], screen: Screen) -> String {
+    let Some((last, others)) = cells.split_last() else {
+        return String::new();
+    };
+    let (mut line, mut indent) = (String::new(), 0);
+    for (cell, &width) in others.iter().zip(widths) {
+        let shown = clip(cell.as_str(), width);
+        line += &screen.paint(&shown, cell.tone);
+        line += &" ".repeat((width + GAP).saturating_sub(shown.width()));
+        indent += width + GAP;
+    }
+    line += &screen.fold(last, indent).join(&format!("\n{:indent$}", ""));
+    format!("{}\n", line.trim_end())
 }
