@@ -511,3 +511,24 @@ fn a_signal_ends_a_run_that_hangs_in_nvml() {
     assert_eq!(run.wait().signal, Some(libc::SIGTERM));
     assert_nothing_left(&pool);
 }
+
+#[test_with::root()]
+#[test]
+fn a_granted_run_waits_until_it_can_fork() {
+    let pool = TestPool::new();
+    // No other test uses this user, whose processes the limit counts.
+    let user = common::Identity::user(47_113);
+    let mut other = pool.command_as(user, "sh");
+    let other = other.args(["-c", "echo ready; exec cat"]).start();
+    wait_until("the other process", || other.stdout().contains("ready"));
+    let mut run = pool.command_as(user, "prlimit");
+    let run = run
+        .args(["--nproc=3", "gpudibs", "run", "--", "true"])
+        .start();
+    wait_until("the notice", || {
+        run.stderr().contains("cannot start a process")
+    });
+    assert_eq!(pool.status().leases_in("held").len(), 1);
+    drop(other);
+    assert_eq!(run.wait().succeeds().stderr.matches("gpudibs:").count(), 1);
+}

@@ -101,11 +101,13 @@ fn job_that_ends_by_itself_while_being_evicted_keeps_its_result_and_does_not_run
 #[test]
 fn job_that_failed_before_its_run_could_stop_it_does_not_run_again() {
     let pool = TestPool::new();
-    let mut job = holder_after(&pool, "--requeue", "trap 'exit 3' EXIT");
+    let mut job = holder_after(&pool, "--requeue", "trap 'exit 3' EXIT; echo KEEPER=$PPID");
     pool.pause(&job);
+    signal(keeper_of(&job), Signal::STOP);
     evict(&pool, &job);
     job.close_stdin();
     wait_until("the command to end", || !is_running(job.command_pid()));
+    signal(keeper_of(&job), Signal::CONT);
     job.signal(Signal::CONT);
     assert!(!job.wait().exits(3).stdout.contains("GPUDIBS_ATTEMPT=2"));
     assert!(pool.status().leases().is_empty());
@@ -183,6 +185,102 @@ fn stop_goes_on_to_kill_if_either_run_or_its_keeper_dies() {
         signal(victim(&job), Signal::KILL);
         pool.holder("");
         assert!(!is_running(job.command_pid()));
+    }
+}
+
+/// A `run` that has returned, and the pid of its daemon, which notes TERM and goes on.
+fn leave_daemon(pool: &TestPool, keys: &str) -> (Process, u32) {
+    let life = "trap ': >terminated' TERM; echo $$ >pid; while [ -e pid ]; do sleep 0.05; done";
+    pool.write("daemon.sh", life);
+    let script = "setsid -f sh daemon.sh; until [ -s pid ]; do sleep 0.01; done";
+    let mut run = pool.gpudibs(&format!("run -g 8 {keys} -- sh -c"));
+    let run = run.arg(script).start();
+    run.wait().succeeds().says("lasts while these run");
+    let pid = fs::read_to_string(pool.path("pid")).unwrap();
+    (run, pid.trim().parse().unwrap())
+}
+
+/// How the first lease ended.
+fn first_end(pool: &TestPool) -> gpudibs::EventKind {
+    wait_for("a lease to end", || {
+        let events = pool.open().history(None).unwrap().events;
+        Some(events.iter().find(|it| it.held_ms.is_some())?.kind)
+    })
+}
+
+#[test]
+fn daemon_gets_term_and_then_kill_after_run_has_returned() {
+    for (keys, rival) in [("--time-limit 6s", ""), ("--preemptible", "--priority 1")] {
+        let pool = TestPool::new();
+        let (_run, daemon) = leave_daemon(&pool, &format!("{keys} --grace 4s"));
+        pool.holder(rival);
+        assert!(!is_running(daemon) && pool.path("terminated").exists());
+        assert_eq!(first_end(&pool), gpudibs::EventKind::Evict);
+    }
+}
+
+#[test]
+fn daemon_that_holds_up_a_restart_is_stopped_and_the_restart_goes_ahead() {
+    let pool = TestPool::new();
+    let keys = "--name job --grace 0 --requeue";
+    let (_run, daemon) = leave_daemon(&pool, keys);
+    let mut restart = pool.waiter(&format!("-g 8 {keys}"));
+    pool.run("evict job").succeeds();
+    assert_eq!(restart.env("GPUDIBS_ATTEMPT").unwrap(), "2");
+    assert!(!is_running(daemon));
+    assert_eq!(state(&pool, &restart), "held");
+    restart.finish().succeeds();
+}
+
+#[test]
+fn keeper_stops_the_job_of_a_killed_run() {
+    let pool = TestPool::new();
+    let job = holder_after(&pool, "-g 8 --preemptible --grace 1s", STUBBORN);
+    job.signal(Signal::KILL);
+    job.wait();
+    pool.holder("--priority 1");
+    assert!(!is_running(job.command_pid()));
+}
+
+#[test]
+fn job_of_a_paused_run_is_stopped_and_keeps_its_requeue() {
+    let pool = TestPool::new();
+    let job = pool.holder("-g 8 --preemptible --requeue --grace 1h");
+    pool.pause(&job);
+    signal(job.command_pid(), Signal::STOP);
+    let mut urgent = pool.holder("--priority 1");
+    assert!(!is_running(job.command_pid()));
+    urgent.finish().succeeds();
+    wait_output(&job, "GPUDIBS_ATTEMPT=2");
+}
+
+#[test]
+fn time_limit_needs_neither_the_lock_nor_the_pool() {
+    for loses_pool in [false, true] {
+        let pool = TestPool::new();
+        let job = holder_after(&pool, "--time-limit 4s --grace 0", STUBBORN);
+        let lock = pool.lock();
+        if loses_pool {
+            fs::remove_dir_all(pool.dir()).unwrap();
+        }
+        let ended = job.wait().says("reached its time limit");
+        assert_eq!(ended.signal, Some(libc::SIGKILL));
+        drop(lock);
+        if !loses_pool {
+            assert_eq!(first_end(&pool), gpudibs::EventKind::Evict);
+        }
+    }
+}
+
+#[test]
+fn job_that_ends_while_the_lock_is_stuck_is_recorded_as_released() {
+    for keys in ["", "--name job --restart-window 1h"] {
+        let pool = TestPool::new();
+        let mut job = pool.holder(keys);
+        let lock = pool.lock();
+        job.finish().succeeds();
+        drop(lock);
+        assert_eq!(first_end(&pool), gpudibs::EventKind::Release);
     }
 }
 
