@@ -72,6 +72,10 @@ impl Failure {
         }
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.exit == Exit::Code(BUSY)
+    }
+
     pub fn is_interruption(&self) -> bool {
         matches!(self.exit, Exit::Signal(_))
     }

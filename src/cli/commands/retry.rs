@@ -14,16 +14,24 @@ pub struct Retry<'a> {
     signals: &'a Signals,
     /// What to say before the first cause.
     notice: Option<String>,
+    /// When the request's own timeout is up.
+    deadline: Option<Instant>,
 }
 
 impl<'a> Retry<'a> {
-    pub fn new(signals: &'a Signals, notice: Option<String>) -> Self {
-        Self { signals, notice }
+    pub fn new(signals: &'a Signals, notice: Option<String>, deadline: Option<Instant>) -> Self {
+        Self {
+            signals,
+            notice,
+            deadline,
+        }
     }
 
     /// Returns when it is time to try again. Fails if the failure is final, or on a fatal signal.
     pub fn after(&mut self, failure: Failure) -> Result<()> {
-        if !failure.may_pass {
+        // Another program's stall with the lock costs no job its grant, whatever its timeout.
+        let is_late = self.deadline.is_some_and(|at| at <= Instant::now()) && !failure.is_busy();
+        if is_late || !failure.may_pass {
             return Err(failure);
         }
         if let Some(notice) = self.notice.take() {

@@ -43,6 +43,11 @@ impl AcquireSpec {
         })
     }
 
+    /// When the timeout is up for a request that is made now.
+    pub fn deadline(&self) -> Option<Instant> {
+        Instant::now().checked_add(self.timeout?)
+    }
+
     /// Any failure, a fatal signal included, drops the lease and so withdraws the request.
     pub fn obtain(
         &self,
@@ -75,7 +80,7 @@ impl AcquireSpec {
             "lease {} will queue again once this is put right",
             lease.id()
         );
-        let mut retry = Retry::new(signals, Some(notice));
+        let mut retry = Retry::new(signals, Some(notice), None);
         signals.check()?;
         while let Err(error) = lease.requeue() {
             match error.kind() {

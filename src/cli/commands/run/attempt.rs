@@ -1,7 +1,7 @@
 //! One run of the command, as `run` follows it: signals and stops go to the keeper, events come back.
 
 use std::os::fd::AsFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use gpudibs::{Grant, format_duration};
 
@@ -37,11 +37,11 @@ impl<'a> Attempt<'a> {
     }
 
     /// `None` if the lease was asked to stop before the command could start.
-    pub fn run(&mut self, grant: &Grant) -> Result<Option<Outcome>> {
+    pub fn run(&mut self, grant: &Grant, start_by: Option<Instant>) -> Result<Option<Outcome>> {
         let mut lease = LeaseWatch::new(self.config.pool, self.config.lease)?;
         let notice = (!self.config.quiet)
             .then(|| "the command will start once this is put right".to_owned());
-        let mut retry = Retry::new(self.config.signals, notice);
+        let mut retry = Retry::new(self.config.signals, notice, start_by);
         let keeper = loop {
             if let Some(Event::StopRequested(stop)) = lease.poll() {
                 self.stop = Some(stop);

@@ -14,6 +14,7 @@ mod survivors;
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::time::Instant;
 
 use clap::ArgMatches;
 use gpudibs::{Grant, Options, Pool};
@@ -38,6 +39,7 @@ pub fn run(mut options: Options, matches: &ArgMatches, words: &[OsString]) -> Re
 
     let signals = Signals::block()?;
     let pool = Pool::open_with(&options)?;
+    let deadline = spec.deadline();
     let obtained = spec.obtain(&pool, &signals, [None, None]);
     let exit = obtained.and_then(|(lease, grant)| {
         // Dropping the lease would release it, and some endings leave it to other processes.
@@ -56,7 +58,7 @@ pub fn run(mut options: Options, matches: &ArgMatches, words: &[OsString]) -> Re
             binds_cpus: matches.get_flag("bind-cpus"),
             quiet: spec.quiet,
         };
-        run_attempts(config, &spec, grant).inspect_err(|_| release(config))
+        run_attempts(config, &spec, grant, deadline).inspect_err(|_| release(config))
     });
     if exit.as_ref().is_err_and(|it| !it.is_interruption()) {
         outer::wait_for_its_term(&pool, &signals);
@@ -64,13 +66,19 @@ pub fn run(mut options: Options, matches: &ArgMatches, words: &[OsString]) -> Re
     exit
 }
 
-/// Runs the command, and runs it again each time that it is stopped and requeued.
-fn run_attempts(config: RunConfig, spec: &AcquireSpec, mut grant: Arc<Grant>) -> Result<Exit> {
+/// Runs the command, and runs it again each time that it is stopped and requeued. The
+/// request's `deadline` is only for the first start.
+fn run_attempts(
+    config: RunConfig,
+    spec: &AcquireSpec,
+    mut grant: Arc<Grant>,
+    mut deadline: Option<Instant>,
+) -> Result<Exit> {
     let id = config.lease.id();
     loop {
         config.signals.check()?;
         let mut attempt = Attempt::new(config);
-        let outcome = attempt.run(&grant)?;
+        let outcome = attempt.run(&grant, deadline.take())?;
         let stop = attempt.stop.as_ref().filter(|_| !attempt.is_cancelled);
         if matches!(outcome, None | Some(Outcome::Stopped(_)))
             && stop.is_some_and(|stop| stop.requeue)
