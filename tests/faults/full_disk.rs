@@ -38,7 +38,7 @@ fn use_up_blocks(pool: &TestPool) {
 #[test]
 fn full_disk_refuses_growth_but_still_releases_and_hands_over() {
     on_small_disk(|pool| {
-        std::fs::write(pool.dir().join("config.toml"), "order = 'fifo'").unwrap();
+        fs::write(pool.dir().join("config.toml"), "order = 'fifo'").unwrap();
         let mut first = pool.holder("-g 4");
         let second = pool.holder("-g 4");
         let mut waiter = pool.waiter("-g 8");
@@ -99,5 +99,24 @@ fn disk_without_inodes_refuses_new_leases_but_still_releases() {
         holder.finish().succeeds();
         pool.wait_empty();
         pool.run("run -g 8 --no-wait -- true").succeeds();
+    });
+}
+
+#[test_with::root()]
+#[test]
+fn waiters_outlast_a_full_disk_and_start_when_there_is_room() {
+    on_small_disk(|pool| {
+        let mut holder = pool.holder("-g 8");
+        let waiters = Vec::from_iter((0..30).map(|_| pool.waiter("--gpu-mem 2G")));
+        use_up_blocks(pool);
+        holder.finish().succeeds();
+        pool.wait_status("a job to lack room", |status| {
+            waiters
+                .iter()
+                .any(|it| it.stderr().contains("No space left"))
+                || status.leases().len() < 30
+        });
+        fs::remove_file(pool.dir().join("ballast")).unwrap();
+        waiters.iter().for_each(|it| _ = it.wait_started());
     });
 }
