@@ -1558,6 +1558,14 @@ gpudibs_status gpudibs_pool_history(const struct gpudibs_pool *pool,
                                     struct gpudibs_error **err);
 
 /**
+ * Like gpudibs_pool_history with no `events`, so it takes little memory however long the history is.
+ */
+gpudibs_status gpudibs_pool_history_summary(const struct gpudibs_pool *pool,
+                                            int64_t span_ms,
+                                            struct gpudibs_history **out,
+                                            struct gpudibs_error **err);
+
+/**
  * Frees a history, with every record and text that came from it.
  */
 void gpudibs_history_free(struct gpudibs_history *history);

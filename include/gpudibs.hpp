@@ -321,6 +321,11 @@ public:
         const auto c = detail::take<gpudibs_history>(gpudibs_pool_history, handle(), span.timeout());
         return History(c.get());
     }
+    /// The same with no events, which takes little memory.
+    History history_summary(Duration span = forever) const {
+        const auto read = gpudibs_pool_history_summary;
+        return History(detail::take<gpudibs_history>(read, handle(), span.timeout()).get());
+    }
     /// A snapshot in Prometheus's text format.
     std::string metrics() const { return detail::take_text(gpudibs_pool_metrics, handle()); }
     Snapshot snapshot() const {

@@ -110,28 +110,47 @@ pub extern "C" fn gpudibs_pool_history(
     out: Option<&mut MaybeUninit<*mut gpudibs_history>>,
     err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
 ) -> gpudibs_status {
-    call_with_output(out, err, || {
-        if span_ms < -1 {
-            let fault = "is negative, and not -1";
-            return Err(gpudibs_error::argument("span_ms", fault));
+    call_with_output(out, err, || history(pool, span_ms, true))
+}
+
+/// Like gpudibs_pool_history with no `events`, so it takes little memory however long the history is.
+#[unsafe(no_mangle)]
+pub extern "C" fn gpudibs_pool_history_summary(
+    pool: Option<&gpudibs_pool>,
+    span_ms: i64,
+    out: Option<&mut MaybeUninit<*mut gpudibs_history>>,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call_with_output(out, err, || history(pool, span_ms, false))
+}
+
+fn history(
+    pool: Option<&gpudibs_pool>,
+    span_ms: i64,
+    with_events: bool,
+) -> Result<*mut gpudibs_history, gpudibs_error> {
+    if span_ms < -1 {
+        let fault = "is negative, and not -1";
+        return Err(gpudibs_error::argument("span_ms", fault));
+    }
+    let span = span_ms.try_into().ok().map(Duration::from_millis);
+    let reader = required(pool, "pool")?.pool.read_history(span)?;
+    // Each event is converted as it is read, so the history is in memory only once.
+    let (mut arena, mut events) = (Arena::sharing_texts(), Vec::new());
+    let summary = reader.summarize(|event| {
+        events.extend(with_events.then(|| convert::event(&event, &mut arena)))
+    })?;
+    Ok(Owned::leak(|own| {
+        *own = arena;
+        gpudibs_history {
+            event_count: events.len(),
+            events: own.list(events),
+            users: own.records(&summary.users, convert::gpu_hours),
+            user_count: summary.users.len(),
+            queues: own.records(&summary.queues, convert::gpu_hours),
+            queue_count: summary.queues.len(),
         }
-        let span = span_ms.try_into().ok().map(Duration::from_millis);
-        let reader = required(pool, "pool")?.pool.read_history(span)?;
-        // Each event is converted as it is read, so the history is in memory only once.
-        let (mut arena, mut events) = (Arena::sharing_texts(), Vec::new());
-        let summary = reader.summarize(|event| events.push(convert::event(&event, &mut arena)))?;
-        Ok(Owned::leak(|own| {
-            *own = arena;
-            gpudibs_history {
-                event_count: events.len(),
-                events: own.list(events),
-                users: own.records(&summary.users, convert::gpu_hours),
-                user_count: summary.users.len(),
-                queues: own.records(&summary.queues, convert::gpu_hours),
-                queue_count: summary.queues.len(),
-            }
-        }))
-    })
+    }))
 }
 
 /// Frees a history, with every record and text that came from it.

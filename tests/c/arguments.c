@@ -49,6 +49,7 @@ void null_handle_is_refused(void) {
     NO("pool", gpudibs_pool_drain(NULL, "0", NULL, &err));
     NO("pool", gpudibs_pool_undrain(NULL, "0", &err));
     NO("pool", gpudibs_pool_history(NULL, -1, &history, &err));
+    NO("pool", gpudibs_pool_history_summary(NULL, -1, &history, &err));
     NO("pool", gpudibs_pool_metrics(NULL, &text, &err));
     NO("pool", gpudibs_pool_fd(NULL, &fd, &err));
     NO("pool", gpudibs_pool_next(NULL, &new_lease, &err));
@@ -79,6 +80,7 @@ void null_output_is_refused(void) {
     NO("out", gpudibs_pool_submit(pool, request, NULL, &err));
     NO("out", gpudibs_pool_adopt(pool, gpudibs_lease_id(lease), NULL, &err));
     NO("out", gpudibs_pool_history(pool, -1, NULL, &err));
+    NO("out", gpudibs_pool_history_summary(pool, -1, NULL, &err));
     NO("out", gpudibs_pool_metrics(pool, NULL, &err));
     NO("out", gpudibs_diagnose(options, NULL, &err));
     NO("out", gpudibs_pool_fd(pool, NULL, &err));

@@ -366,5 +366,7 @@ FUNCTION(gpudibs_status, gpudibs_pool_drain, const gpudibs_pool *, const char *,
 FUNCTION(gpudibs_status, gpudibs_pool_undrain, const gpudibs_pool *, const char *, gpudibs_error **)
 FUNCTION(gpudibs_status, gpudibs_pool_history, const gpudibs_pool *, int64_t, gpudibs_history **,
          gpudibs_error **)
+FUNCTION(gpudibs_status, gpudibs_pool_history_summary, const gpudibs_pool *, int64_t,
+         gpudibs_history **, gpudibs_error **)
 FUNCTION(void, gpudibs_history_free, gpudibs_history *)
 FUNCTION(gpudibs_status, gpudibs_pool_metrics, const gpudibs_pool *, char **, gpudibs_error **)

@@ -259,7 +259,8 @@ SCENARIO(drain_shows_in_status_and_history) {
     FAILS(Busy, "ECC errors", pool.acquire(Request().devices("0"), 0s));
     pool.undrain("0-1");
     CHECK(pool.acquire(Request().devices("0-1"), 0s).info().charged_gpus == 2);
-    const History past = pool.history(1h);
+    const History past = pool.history(1h), totals = pool.history_summary();
+    CHECK(totals.events.empty() && totals.users.size() == past.users.size());
     const Event &first = past.events.at(0), &last = past.events.back();
     CHECK(first.kind == EventKind::Drain && first.note == "ECC errors" && !first.held);
     CHECK(last.kind == EventKind::Release && last.held >= 0ms && last.devices.size() == 2);

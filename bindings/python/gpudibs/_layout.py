@@ -57,7 +57,9 @@ class Value:
     """An immutable result. Not a dataclass, because importing those doubles import time."""
 
     def __init__(self, **fields: Any) -> None:
-        vars(self).update(fields)
+        # One by one, so that the records of a long history share their keys.
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is read-only")

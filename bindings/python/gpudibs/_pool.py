@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from ctypes import byref, c_size_t
 from datetime import date
-from typing import TYPE_CHECKING, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from . import _native as c
 from ._errors import Busy
@@ -162,9 +162,18 @@ class Pool:
 
     def history(self, since: Duration | date | None = None) -> History:
         """What happened in the last `since` or from that date on, or else all that is kept."""
+        return self._history(c.pool_history, since)
+
+    def history_summary(self, since: Duration | date | None = None) -> History:
+        """The same with no events, which takes little memory."""
+        return self._history(c.pool_history_summary, since)
+
+    def _history(
+        self, read: Callable[..., Any], since: Duration | date | None
+    ) -> History:
         span = seconds_back(since) * 1000
         arguments = (self._handle, round(span) if span < 2**62 else -1)
-        return c.fetch(c.pool_history, arguments, History._read, c.history_free)
+        return c.fetch(read, arguments, History._read, c.history_free)
 
     def metrics(self) -> str:
         """The status in Prometheus's text format."""

@@ -47,6 +47,8 @@ def test_history_tells_how_each_lease_ended(start):
     (user,) = history.users
     assert (user.leases, user.crashes, user.evictions) == (2, 1, 1)
     assert pool.history().events == history.events
+    summary = pool.history_summary()
+    assert (summary.events, summary.users) == ((), history.users)
 
 
 def test_metrics_change_with_the_pool():

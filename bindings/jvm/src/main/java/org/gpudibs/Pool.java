@@ -196,6 +196,17 @@ public final class Pool implements AutoCloseable {
     return new History(Fields.of(handle.get(pool -> Native.poolHistory(pool, millis))));
   }
 
+  /** The totals of all that is kept, with no events, which takes little memory. */
+  public History historySummary() {
+    return new History(Fields.of(handle.get(pool -> Native.poolHistorySummary(pool, -1))));
+  }
+
+  /** The totals of the last {@code span}, with no events. */
+  public History historySummary(Duration span) {
+    long millis = Native.millis(span);
+    return new History(Fields.of(handle.get(pool -> Native.poolHistorySummary(pool, millis))));
+  }
+
   /** The status in Prometheus's text format. */
   public String metrics() {
     return Native.decode(handle.get(Native::poolMetrics));

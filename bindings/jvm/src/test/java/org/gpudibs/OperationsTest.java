@@ -37,6 +37,8 @@ class OperationsTest extends PoolFixture {
     share.close();
 
     History history = pool.history(LONG);
+    assertEquals(List.of(), pool.historySummary().events());
+    assertEquals(history.users().size(), pool.historySummary(LONG).users().size());
     List<Event> events = history.events();
     assertEquals(
         List.of(EventKind.GRANT, EventKind.EVICT),
