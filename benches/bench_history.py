@@ -22,8 +22,10 @@ def fill(bench: Bench) -> None:
     count = FILE_BYTES // len(job)
     for first, name in [(0, "history.1.jsonl"), (count, "history.jsonl")]:
         with open(state / name, "w") as file:
-            for number in range(first, first + count):
-                file.write(job.replace(lease, f"1{number:0{len(lease) - 1}}"))
+            file.writelines(
+                job.replace(lease, f"1{number:0{len(lease) - 1}}")
+                for number in range(first, first + count)
+            )
 
 
 def peak_mib(bench: Bench, *flags: str) -> float:
