@@ -41,6 +41,9 @@ pub(crate) struct Config {
     pub delegates: Vec<String>,
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// Of the file's text, so that waiters can tell when it changes.
+    #[serde(skip)]
+    pub digest: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,6 +139,7 @@ impl Default for Config {
             max_gpus_per_user: None,
             delegates: Vec::new(),
             warnings: Vec::new(),
+            digest: 0,
         }
     }
 }
@@ -170,6 +174,7 @@ impl Config {
         let warnings = mistakes::warnings(&table, &config).into_iter();
         let located = |warning: String| format!("{path}: {}", text::printable(&warning));
         config.warnings = warnings.map(located).collect();
+        config.digest = crc32fast::hash(source.as_bytes());
         Ok(config)
     }
 

@@ -146,6 +146,16 @@ impl Machine {
         all
     }
 
+    /// Changes when a device comes or goes, or a GPU's MIG mode is switched.
+    pub fn digest(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        for device in self.list() {
+            hasher.update(device.uuid().as_bytes());
+            hasher.update(&[device.is_split().into()]);
+        }
+        hasher.finalize()
+    }
+
     /// Whether all that the query asks for has been read.
     pub fn answers(&self, query: &Query) -> bool {
         let is_read = |device: &Device<'_>| device.detail() >= query.of(device.uuid());

@@ -31,6 +31,9 @@ pub(crate) struct DeviceRecord {
     /// The bytes of that memory which a lease on the whole compute instance books.
     #[serde(default, skip_serializing_if = "is_default")]
     pub memory_part: Option<u64>,
+    /// For a MIG instance, its GPU was cut again under its lease, which now covers all the new instances.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_recut: bool,
     /// Bytes in use that no booking covers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unbooked: u64,
@@ -53,6 +56,14 @@ pub(crate) struct DeviceRecord {
 }
 
 impl DeviceRecord {
+    /// Whether a lease on this device rules out one on the other, or the other way round.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let covers = |a: &Self, b: &Self| {
+            b.parent.as_ref() == Some(&a.uuid) || (a.was_recut && a.parent == b.parent)
+        };
+        covers(self, other) || covers(other, self)
+    }
+
     pub fn may_linger(&self, now: Now) -> bool {
         self.freed_at
             .is_some_and(|freed| !now.is_past(freed, LINGER_MILLIS))

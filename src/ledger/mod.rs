@@ -125,10 +125,7 @@ impl Ledger {
 
     /// Whether two devices are the same, or a GPU and one of its MIG instances.
     pub fn overlap(&self, a: Slot, b: Slot) -> bool {
-        let is_in = |part: Slot, whole: Slot| {
-            self.devices[part].parent.as_ref() == Some(&self.devices[whole].uuid)
-        };
-        a == b || is_in(a, b) || is_in(b, a)
+        a == b || self.devices[a].overlaps(&self.devices[b])
     }
 
     /// The other MIG instances with the same memory.

@@ -23,6 +23,18 @@ pub(crate) struct Ticket {
     /// Why some devices that would do are not among its candidates.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outage: Option<Outage>,
+    /// A digest of the config that its candidates follow.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub config: u32,
+    /// The devices that this config excludes. They are only hints, and need not be in the table.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub excluded: Vec<Slot>,
+    /// A digest of the owner's list of devices, and then of each other list that it was asked about.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub device_lists: Vec<u32>,
+    /// The host has changed, so its candidates are a guess until the owner has checked in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_outdated: bool,
     /// The request gets what the previous attempt has, without queueing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub takes_over: bool,
@@ -57,6 +69,11 @@ impl Ticket {
     /// The revision of the scheduling rules that this version follows.
     pub const RULES: u32 = 1;
 
+    /// Whether the owner last found that the request could not be served at all.
+    pub fn is_stalled(&self) -> bool {
+        self.outage.as_ref().is_some_and(|it| it.error.is_some())
+    }
+
     /// The request's own candidates, and then those of its groups.
     pub fn all_candidates(&self) -> impl Iterator<Item = Slot> {
         self.candidates
@@ -66,14 +83,14 @@ impl Ticket {
     }
 }
 
-/// Trouble with GPUs or with the driver, as one waiter last found it.
+/// Trouble with GPUs, the driver or the config, as one waiter last found it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Outage {
     pub since: Millis,
     /// The unhealthy devices, each with its reason.
     #[serde(default, skip_serializing_if = "is_default")]
     pub faults: Vec<(Slot, String)>,
-    /// Why it can use no device at all.
+    /// Why it cannot be served at all.
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
     /// The ticket's lists as they would be without the trouble.

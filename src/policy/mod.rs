@@ -3,6 +3,7 @@
 mod admission;
 mod fair_share;
 mod lifecycle;
+mod pings;
 mod resources;
 mod scheduler;
 #[cfg(test)]

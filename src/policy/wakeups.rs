@@ -10,18 +10,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::ledger::{Entry, LeaseId, Ledger, Millis, Now, Slot};
 use crate::limits;
+use crate::policy::pings;
 use crate::policy::scheduler::pending::PendingReason;
 use crate::policy::scheduler::plan::{ANSWER_MILLIS, Plan, is_unresponsive};
 
 const WATCHER_MILLIS: Millis = 1000;
 const LINGER_POLL_MILLIS: Millis = 100;
-const UNMANAGED_POLL_MILLIS: Millis = 1000;
 /// While a GPU is drained, NVML stays closed for long enough that a reset gets through.
 const DRAINED_POLL_MILLIS: Millis = 10_000;
 /// A transaction costs more in a longer queue, so the lead checks in less often there.
 const MILLIS_PER_WAITER: Millis = 10;
-/// How long a waiter may reserve resources before it must show that it still responds.
-const PING_MILLIS: Millis = 2000;
 
 /// What a waiter watches until its next transaction.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +31,8 @@ pub(crate) struct WatchAssignment {
     pub is_lead: bool,
     /// How often to ask NVML, if it waits for unmanaged use or a fault to end.
     pub poll: Option<Millis>,
+    /// Whether to list the devices at each check-in on the timer, to find those that come and go.
+    pub lists_devices: bool,
     /// No GPU is drained and none of its own is faulty, so nobody is likely to need a reset.
     pub may_keep_driver: bool,
 }
@@ -51,7 +51,8 @@ pub(crate) fn answer(ledger: &mut Ledger, id: LeaseId, now: Now) {
     }
 }
 
-/// Returns the caller's assignment, and the waiters to wake: those with an offer or a new assignment.
+/// Returns the caller's assignment, and the waiters to wake: those with an offer, a new assignment or
+/// an outdated ticket, and those that are due a ping.
 pub(crate) fn assign_watches(
     ledger: &mut Ledger,
     plan: &Plan,
@@ -61,22 +62,21 @@ pub(crate) fn assign_watches(
     if ledger.waiters().next().is_none() {
         return Default::default();
     }
-    let offers: BTreeMap<LeaseId, bool> = plan
-        .blocking_reservations()
-        .map(|reservation| (reservation.by, reservation.is_offer))
-        .collect();
+    let assignments = assignments(ledger, plan, now);
+    let mut wanted = pings::due(ledger, plan, &assignments, now);
+    let offers = plan.reservations.iter().filter(|it| it.is_offer);
+    wanted.extend(offers.map(|offer| offer.by));
+    wanted.extend(plan.outdated.iter().take(pings::BATCH));
     let mut own = WatchAssignment::default();
     let mut ring = Vec::new();
-    for (id, assignment) in assignments(ledger, plan, now) {
+    for (id, assignment) in assignments {
         let digest = digest(ledger, &assignment, plan.pending.get(&id));
         let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) else {
             continue;
         };
         let is_caller = Some(id) == caller;
         let is_news = std::mem::replace(&mut ticket.duty, digest) != digest && !is_caller;
-        let is_in_the_way = offers.contains_key(&id) || plan.in_the_way.contains(&id);
-        let is_overdue = is_in_the_way && now.is_past(ticket.seen_at, PING_MILLIS);
-        if is_news || is_overdue || offers.get(&id) == Some(&true) {
+        if is_news || wanted.contains(&id) {
             // Woken again even if it has not responded, since the last wake-up may have been lost.
             ticket.rung_at.get_or_insert(now.millis);
             ring.push(id);
@@ -108,6 +108,7 @@ fn assignments(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, WatchAss
     let mut latest_in_scope = BTreeMap::new();
     let mut polled = BTreeSet::new();
     let has_drain = ledger.devices.iter().any(|record| record.drain.is_some());
+    let wants_gpus = ledger.waiters().any(|(entry, _)| entry.gpus_asked() > 0);
     let answering = ledger
         .waiters()
         .filter(|(_, ticket)| !is_unresponsive(ticket, now));
@@ -126,7 +127,7 @@ fn assignments(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, WatchAss
             let lingers = slot.is_some_and(|slot| ledger.devices[slot].may_linger(now));
             assignment.poll_every(match lingers {
                 true => LINGER_POLL_MILLIS * period / WATCHER_MILLIS,
-                false => UNMANAGED_POLL_MILLIS.max(least),
+                false => period.min(ANSWER_MILLIS).max(least),
             });
         }
         let outage = ticket.outage.as_ref();
@@ -138,6 +139,7 @@ fn assignments(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, WatchAss
             assignment.poll_every((poll * period / WATCHER_MILLIS).max(least));
         }
         assignment.may_keep_driver = !has_drain && outage.is_none();
+        assignment.lists_devices = assignment.is_lead && assignment.may_keep_driver && wants_gpus;
         (entry.id, assignment)
     });
     assignments.collect()

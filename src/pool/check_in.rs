@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::host::HostReader;
 use super::lease::{Granted, Handle, Phase, State};
 use super::transaction::{Outcome, Transaction};
-use crate::inventory::{Detail, Query};
+use crate::inventory::{Detail, LinkCheck, Query};
 use crate::ledger;
 use crate::liveness::fifo;
 use crate::policy::{self, Admission, HostFacts, Plan};
@@ -36,25 +37,37 @@ impl Handle {
     /// Checks in, and asks the driver only if the outcome depends on it. Most wake-ups leave NVML
     /// closed.
     pub fn check_in_with_facts(&self, state: &mut State) -> Result<()> {
-        let mut host = self.host_reader(state);
-        let mut did_fit = false;
+        self.check_in_with(state, self.host_reader(state))
+    }
+
+    /// Checks in with a fresh list of the devices, which tells the other waiters of any change.
+    pub fn check_in_with_device_list(&self, state: &mut State) -> Result<()> {
+        self.check_in_with(state, self.host_reader(state).and_then(list_devices))
+    }
+
+    /// False if the driver does not answer. A waiter finds that out when it needs to.
+    pub fn devices_have_changed(&self, state: &State) -> bool {
+        let host = HostReader::resume(&self.pool, LinkCheck::None, &state.machine);
+        host.and_then(list_devices)
+            .is_ok_and(|host| host.machine.digest() != state.machine.digest())
+    }
+
+    fn check_in_with(&self, state: &mut State, mut host: Result<HostReader<'_>>) -> Result<()> {
         loop {
             let facts = host.as_ref().map_err(Error::clone);
             let facts = facts.and_then(|host| host.facts(&self.request));
-            let Some(query) = self.try_check_in(state, facts.as_ref(), &mut did_fit)? else {
+            let Some(query) = self.try_check_in(state, facts.as_ref())? else {
                 return Ok(());
             };
             host = host.and_then(|mut host| host.read(&query).map(|()| host));
         }
     }
 
-    /// Returns a query if facts must be read first, in which case nothing was changed. It sets
-    /// `did_fit` once the request fits the GPUs as last read.
+    /// Returns a query if facts must be read first, in which case nothing was changed.
     fn try_check_in(
         &self,
         state: &mut State,
         facts: Result<&HostFacts, &Error>,
-        did_fit: &mut bool,
     ) -> Result<Option<Query>> {
         let mut transaction = self.open_transaction(state)?;
         // The lead's timer probes the rest of a long queue.
@@ -81,7 +94,6 @@ impl Handle {
                 let health = Query::all(Detail::Health);
                 match policy::refresh(ledger, &admission, self.id, now) {
                     Ok(()) => {
-                        *did_fit = true;
                         if !machine.answers(&recheck) {
                             return Ok(Some(recheck));
                         }
@@ -93,10 +105,9 @@ impl Handle {
                         };
                     }
                     Err(_) if !machine.answers(&health) => return Ok(Some(health)),
-                    // The driver's answers have changed, and may change back.
-                    Err(refusal) if *did_fit || machine.has_fault() => Some(refusal),
                     Err(refusal) => {
-                        return self.withdraw(state, transaction, refusal).map(|()| None);
+                        policy::outage::stall_unfit(ledger, &admission, self.id, &refusal, now);
+                        None
                     }
                 }
             }
@@ -106,19 +117,6 @@ impl Handle {
         }
         let plan = transaction.schedule(None);
         self.conclude(state, transaction, plan, None).map(|_| None)
-    }
-
-    fn withdraw(
-        &self,
-        state: &mut State,
-        mut transaction: Transaction<'_>,
-        why: Error,
-    ) -> Result<()> {
-        policy::withdraw(&mut transaction.ledger, self.id, transaction.now);
-        transaction.finish()?;
-        self.close(state, why);
-        self.reactor.set_news(self.id, true);
-        Ok(())
     }
 
     /// Commits, and brings the handle in line with the ledger. Only a call with `facts` can be granted.
@@ -157,7 +155,10 @@ impl Handle {
         match entry.map(|entry| (entry, entry.state())) {
             _ if matches!(before, Phase::Over(_)) => {}
             None => self.close(state, self.id.ended()),
-            Some((_, stored)) if stored.is_pending() => {
+            Some((entry, stored)) if stored.is_pending() => {
+                // A new outage counts as a wake-up, so that the caller reads the reason again.
+                let outage = entry.ticket.as_ref().and_then(|it| it.outage.as_ref());
+                state.wakeups += u64::from(outage.is_some_and(|it| it.since == outcome.now.millis));
                 if std::mem::replace(&mut state.phase, Phase::Waiting) != Phase::Waiting {
                     self.close_keep_fd();
                 }
@@ -188,4 +189,8 @@ impl Handle {
         }
         Ok(outcome)
     }
+}
+
+fn list_devices(mut host: HostReader<'_>) -> Result<HostReader<'_>> {
+    host.read(&Query::all(Detail::Identity)).map(|()| host)
 }

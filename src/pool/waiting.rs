@@ -169,7 +169,11 @@ impl Handle {
             }
             state.watching.looked_at = Some(Instant::now());
         }
+        let lists_devices = state.watching.assignment.lists_devices && !is_woken;
         let called = match wants_facts {
+            _ if lists_devices && self.devices_have_changed(state) => {
+                self.check_in_with_device_list(state)
+            }
             true => self.check_in_with_facts(state),
             false => self.check_in(state).map(drop),
         };
@@ -273,14 +277,13 @@ impl Handle {
     /// Starting NVML takes most of a hand-over, so the oldest waiter has it open beforehand.
     fn settle_driver(&self, watching: &mut WatchState, before: &WatchAssignment) {
         let keeps = |assignment: &WatchAssignment| {
-            assignment.may_keep_driver && (assignment.is_lead || assignment.poll.is_some())
+            assignment.may_keep_driver
+                && (assignment.is_lead || assignment.poll.is_some())
+                && (assignment.lists_devices || self.request.needs_devices())
         };
         if !keeps(&watching.assignment) {
             watching.driver = None;
-        } else if !keeps(before)
-            && self.pool.inventory.simulated().is_none()
-            && self.request.needs_devices()
-        {
+        } else if !keeps(before) && self.pool.inventory.simulated().is_none() {
             watching.driver = self.pool.driver().ok();
         }
         if !watching.assignment.may_keep_driver {

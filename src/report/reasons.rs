@@ -151,7 +151,7 @@ impl<'a> Report<'a> {
                 };
                 let cause = Vec::from_iter(error.lines().map(str::trim)).join("; ");
                 return plain(format!(
-                    "waiting for the GPUs to answer: {}",
+                    "waiting for the host to be able to serve it: {}",
                     printable(&cause)
                 ));
             }

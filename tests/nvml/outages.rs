@@ -166,7 +166,7 @@ fn queue_survives_answers_that_look_like_other_hardware() {
         let waiter = host.waiter(keys);
         change(&mut host);
         holder.finish().succeeds();
-        wait_for_reason(&host, &waiter, "GPUs to answer");
+        wait_for_reason(&host, &waiter, "able to serve it");
         host.nvml.play(&healthy);
         waiter.wait_started();
     }
@@ -196,4 +196,15 @@ fn drain_of_an_unhealthy_gpu_is_shown() {
         reason.contains("reset") && reason.contains("drained by"),
         "{reason}"
     );
+}
+
+#[test]
+fn gpu_that_appears_goes_to_a_waiter_behind_the_lead() {
+    let mut host = Host::new("rtx-3090-x4");
+    let whole = host.scenario.clone();
+    host.set(json!({"devices": [whole["devices"][0]]}));
+    let _holder = host.holder("");
+    let (_lead, waiter) = (host.waiter("--devices 0"), host.waiter(""));
+    host.nvml.play(&whole);
+    assert_ne!(waiter.uuids(), [host.uuid(0)]);
 }

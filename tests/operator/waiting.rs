@@ -55,7 +55,7 @@ fn quiet_waiter_says_nothing_of_a_drain_and_a_suspended_one_says_so() {
     assert_eq!(quiet.stderr(), "");
 }
 
-/// A look reads the devices, and the timer's patrol does not.
+/// The timer's patrol only lists the devices, in a session that is open already.
 #[test]
 fn waiter_off_a_terminal_does_not_look_when_only_its_timer_wakes_it() {
     let pool = TestPool::unsimulated();
@@ -76,6 +76,9 @@ fn waiter_off_a_terminal_does_not_look_when_only_its_timer_wakes_it() {
         let before = heartbeat();
         wait_until("a patrol", || heartbeat() != before);
     }
-    assert_eq!(nvml.calls(), [""; 0]);
+    let listing = ["Count", "DriverVersion", "HandleByIndex", "UUID", "MigMode"];
+    let mut calls = nvml.calls();
+    calls.retain(|call| !listing.iter().any(|part| call.contains(part)));
+    assert_eq!(calls, [""; 0]);
     assert_eq!(waiter.stderr().matches("gpudibs: ").count(), 1);
 }

@@ -108,7 +108,8 @@ pub(crate) fn admit(
     Ok(id)
 }
 
-/// Brings a waiting lease's ticket up to date with its owner's fresh facts.
+/// Brings a waiting lease's ticket up to date with its owner's fresh facts. It fails if the request
+/// no longer fits.
 pub(crate) fn refresh(
     ledger: &mut Ledger,
     admission: &Admission<'_>,
@@ -118,8 +119,10 @@ pub(crate) fn refresh(
     let Some(entry) = ledger.get(id) else {
         return Ok(());
     };
-    let fresh = admission.ticket(ledger, entry, now)?;
+    let fresh = admission.ticket(ledger, entry, now);
     if let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) {
+        ticket.mark_current(admission);
+        let fresh = fresh?;
         (ticket.candidates, ticket.groups, ticket.prefer) =
             (fresh.candidates, fresh.groups, fresh.prefer);
         (ticket.tolerates, ticket.busy_ports) = (fresh.tolerates, fresh.busy_ports);

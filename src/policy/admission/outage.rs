@@ -1,4 +1,5 @@
-//! Waiting out a fault of a GPU or of the driver, without losing a place in the queue.
+//! Waiting out a fault, or a change to the host that leaves a request no way to fit, without losing a
+//! place in the queue.
 //!
 //! The affected devices are taken out of the ticket's candidates, which every version reads, so nothing
 //! is reserved for a waiter that could not use it.
@@ -57,14 +58,14 @@ impl Ticket {
         }
     }
 
-    fn restore_candidates(&mut self) {
+    pub(super) fn restore_candidates(&mut self) {
         if let Some(outage) = &self.outage {
             (self.candidates, self.groups) = (outage.candidates.clone(), outage.groups.clone());
         }
     }
 }
 
-/// Notes that a waiter cannot read its devices at all.
+/// Notes that a waiter cannot be served at all.
 pub(crate) fn stall(ledger: &mut Ledger, id: LeaseId, error: &Error, now: Now) {
     let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) else {
         return;
@@ -75,8 +76,25 @@ pub(crate) fn stall(ledger: &mut Ledger, id: LeaseId, error: &Error, now: Now) {
         ..ticket.outage_from(now)
     };
     ticket.retain_candidates(|_| false);
+    ticket.is_outdated = false;
     let before = ticket.outage.replace(outage);
     ticket.continue_outage(before);
+}
+
+/// Notes that a waiter no longer fits the host or the config.
+pub(crate) fn stall_unfit(
+    ledger: &mut Ledger,
+    admission: &Admission<'_>,
+    id: LeaseId,
+    refusal: &Error,
+    now: Now,
+) {
+    stall(ledger, id, refusal, now);
+    let ticket = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut());
+    if let Some(outage) = ticket.and_then(|ticket| ticket.outage.as_mut()) {
+        // If every device is healthy already, finding one so is no reason for a retry.
+        outage.was_retried |= !admission.facts.machine.has_fault();
+    }
 }
 
 /// Gives a device that the caller found healthy back to the waiters that saw it fail, so that they keep
@@ -87,17 +105,20 @@ pub(crate) fn note_healthy(ledger: &mut Ledger, slot: Slot) {
         if let Some(outage) = outage.filter(|it| !it.was_retried && it.affects(slot)) {
             outage.was_retried = true;
             ticket.restore_candidates();
+            ticket.is_outdated = true;
         }
     }
 }
 
-/// What a waiter must read to learn whether its outage is over. Drained GPUs are not asked.
+/// What a waiter must read to learn whether its outage is over, or its devices have changed. The health
+/// of drained GPUs is not asked.
 pub(crate) fn recheck(ledger: &Ledger, id: LeaseId) -> Query {
-    let mut query = Query::nothing();
-    let outage = ledger
-        .get(id)
-        .and_then(|entry| entry.ticket.as_ref()?.outage.as_ref());
-    let Some(outage) = outage else {
+    let ticket = ledger.get(id).and_then(|entry| entry.ticket.as_ref());
+    let mut query = match ticket.is_some_and(Ticket::doubts_device_list) {
+        true => Query::all(Detail::Identity),
+        false => Query::nothing(),
+    };
+    let Some(outage) = ticket.and_then(|ticket| ticket.outage.as_ref()) else {
         return query;
     };
     for slot in outage.slots().filter(|&slot| outage.affects(slot)) {
@@ -112,17 +133,18 @@ pub(crate) fn recheck(ledger: &Ledger, id: LeaseId) -> Query {
 
 impl Outage {
     /// How soon its waiter should ask the driver again, if at all. One waiter asks for all those
-    /// that see the same fault from the same container.
+    /// that see the same fault or error from the same container.
     pub fn poll_period<'a>(
         &'a self,
         scope: Scope,
-        polled: &mut BTreeSet<(Scope, &'a (Slot, String))>,
+        polled: &mut BTreeSet<(Scope, Option<Slot>, &'a str)>,
         now: Now,
     ) -> Option<Millis> {
         let known = polled.len();
-        polled.extend(self.faults.iter().map(|fault| (scope, fault)));
+        let faults = self.faults.iter();
+        polled.extend(faults.map(|(slot, why)| (scope, Some(*slot), why.as_str())));
+        polled.extend(self.error.as_deref().map(|error| (scope, None, error)));
         let age = now.millis.abs_diff(self.since);
-        (self.error.is_some() || polled.len() > known)
-            .then(|| (age / 4).clamp(SHORTEST_POLL, LONGEST_POLL))
+        (polled.len() > known).then(|| (age / 4).clamp(SHORTEST_POLL, LONGEST_POLL))
     }
 }

@@ -83,6 +83,7 @@ impl Admission<'_> {
     pub fn ticket(&self, ledger: &Ledger, entry: &Entry, now: Now) -> Result<Ticket> {
         let mut ticket = self.ticket_despite(FaultKind::Lasting, ledger, entry)?;
         ticket.withhold_faulty(self, now);
+        ticket.mark_current(self);
         Ok(Ticket {
             rules: Ticket::RULES,
             seen_at: now.millis,

@@ -51,7 +51,7 @@ impl Backup {
             ledger.last_id = entry.id;
         }
         if let Some(ticket) = &mut entry.ticket {
-            (ticket.outage, ticket.duty) = (None, 0);
+            (ticket.outage, ticket.duty, ticket.is_outdated) = (None, 0, true);
         }
         entry.displaced = None;
         slots_mut(&mut entry).for_each(|slot| *slot = self.slot_in(ledger, *slot));

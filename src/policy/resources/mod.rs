@@ -5,4 +5,5 @@ pub mod devices;
 pub mod drain;
 pub mod observe;
 pub mod placement;
+mod slots;
 pub mod usage;

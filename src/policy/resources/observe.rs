@@ -1,14 +1,17 @@
 //! Bringing what one process sees of the host into the ledger.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::placement::LARGEST_HOST;
+use super::slots;
 use super::usage::{Attribution, Lineage, Usage};
 use crate::config::Config;
 use crate::inventory::{Detail, Device, Gpu, Link, Machine};
-use crate::ledger::{Amounts, Booking, DeviceRecord, Kind, Ledger, Now, Process, Slot, millionths};
-use crate::policy::admission::outage;
+use crate::ledger::{
+    Amounts, Booking, DeviceRecord, Kind, Ledger, Now, Process, Slot, WHOLE, millionths,
+};
+use crate::policy::admission::{changes, outage};
 use crate::{Error, ErrorKind, Result, limits};
 
 /// The strength of one NVLink, which is more than that of any path over PCIe.
@@ -37,9 +40,10 @@ pub(crate) fn observe(
     now: Now,
 ) -> Result<Vec<Slot>> {
     let devices = facts.machine.list();
-    let slots = assign_slots(ledger, &devices, now);
+    let slots = slots::assign(ledger, &devices, now);
     if ledger.devices.len() > 4 * limits::DEVICES {
-        let message = "the ledger knows too many devices; it forgets old ones once it has no lease";
+        let message =
+            "the ledger knows too many devices; let the leases that refer to old ones end";
         return Err(Error::new(ErrorKind::Limit, message));
     }
     let gpus = &facts.machine.devices[..];
@@ -59,6 +63,8 @@ pub(crate) fn observe(
             outage::note_healthy(ledger, slot);
         }
     }
+    note_recuts(ledger, facts, &slots);
+    changes::follow_devices(ledger, facts, &slots, config);
     let device_leases = device_leases(ledger, &facts.requester);
     for (&device, &slot) in devices.iter().zip(&slots) {
         if device.fault().is_none() && device.detail() >= Detail::Usage {
@@ -67,29 +73,6 @@ pub(crate) fn observe(
     }
     ledger.capacity.extend(facts.capacity.iter());
     Ok(slots)
-}
-
-/// Gives each device's slot, and adds a record for each new one.
-fn assign_slots(ledger: &mut Ledger, devices: &[Device<'_>], now: Now) -> Vec<Slot> {
-    let known = ledger.devices.iter().map(|record| record.uuid.as_str());
-    if known.eq(devices.iter().map(Device::uuid)) {
-        return (0..devices.len()).collect();
-    }
-    if ledger.leases.is_empty() && !devices.is_empty() {
-        forget_vanished(ledger, devices, now);
-    }
-    let known = ledger.devices.iter().map(|record| record.uuid.clone());
-    let mut slots: BTreeMap<String, Slot> = known.zip(0..).collect();
-    let slot_of = |device: &Device<'_>| {
-        *slots.entry(device.uuid().to_owned()).or_insert_with(|| {
-            ledger.devices.push(DeviceRecord {
-                uuid: device.uuid().to_owned(),
-                ..DeviceRecord::default()
-            });
-            ledger.devices.len() - 1
-        })
-    };
-    devices.iter().map(slot_of).collect()
 }
 
 fn note_shape(record: &mut DeviceRecord, device: Device<'_>) {
@@ -109,6 +92,42 @@ fn note_shape(record: &mut DeviceRecord, device: Device<'_>) {
             .zip(device.gpu.memory_total)
             .map(|(own, all)| millionths(own, all));
     }
+}
+
+/// Marks each leased MIG instance whose GPU has been cut again.
+fn note_recuts(ledger: &mut Ledger, facts: &HostFacts, slots: &[Slot]) {
+    let is_read = |gpu: &&Gpu| gpu.detail >= Detail::Identity && gpu.fault.is_none();
+    let gpus = facts.machine.devices.iter().filter(is_read);
+    for gpu in gpus.filter(|gpu| gpu.mig.is_some()) {
+        let is_on_gpu = |slot: &Slot| ledger.devices[*slot].parent.as_ref() == Some(&gpu.uuid);
+        let listed = Vec::from_iter(slots.iter().copied().filter(is_on_gpu));
+        let mut recut = Vec::new();
+        for (entry, _) in ledger.holders() {
+            let held = entry.booked_slots().filter(is_on_gpu);
+            // An instance that the caller does not list may be another container's, if there is room.
+            recut.extend(held.filter(|slot| !listed.contains(slot)).filter(|&slot| {
+                let is_beside_caller = entry.owner.scope == facts.requester.scope;
+                let total = weight(ledger, listed.iter().copied().chain([slot]));
+                total.map_or(is_beside_caller, |total| total > WHOLE)
+            }));
+        }
+        listed
+            .iter()
+            .for_each(|&slot| ledger.devices[slot].was_recut = false);
+        recut
+            .iter()
+            .for_each(|&slot| ledger.devices[slot].was_recut = true);
+    }
+}
+
+/// How many millionths of their GPU these instances have together, if that is known.
+fn weight(ledger: &Ledger, instances: impl Iterator<Item = Slot>) -> Option<u64> {
+    let mut counted = BTreeSet::new();
+    let mut records = instances.map(|slot| &ledger.devices[slot]);
+    records.try_fold(0, |total: u64, record| {
+        let is_new = record.gpu_instance.is_none_or(|id| counted.insert(id));
+        Some(total.saturating_add(if is_new { record.weight? } else { 0 }))
+    })
 }
 
 fn note_links(record: &mut DeviceRecord, gpu: &Gpu, gpus: &[Gpu], slots: &[Slot]) {
@@ -203,22 +222,4 @@ fn note_use(
     record.unbooked = foreign
         .saturating_add(record.inherited_use)
         .saturating_add(overrun);
-}
-
-/// With no lease, nothing refers to a slot, so replaced GPUs and old MIG instances can go.
-fn forget_vanished(ledger: &mut Ledger, devices: &[Device<'_>], now: Now) {
-    let known = ledger.devices.len();
-    let present: BTreeSet<&str> = devices.iter().map(Device::uuid).collect();
-    ledger.devices.retain(|record| {
-        present.contains(record.uuid.as_str())
-            || record.may_linger(now)
-            || record.drain.is_some()
-            || !record.unknown.0.is_empty()
-    });
-    if ledger.devices.len() < known {
-        ledger
-            .devices
-            .iter_mut()
-            .for_each(|record| record.links.clear());
-    }
 }

@@ -75,6 +75,7 @@ impl<'a> Cycle<'a> {
                 plan.pending.insert(id, PendingReason::Unresponsive);
                 continue;
             }
+            plan.outdated.extend(waiter.1.is_outdated.then_some(id));
             plan.overtaken
                 .extend((explains && queue.was_overtaken).then_some(id));
             if let Some((twin, _)) = last_unserved.filter(|&last| are_alike(last, waiter)) {
@@ -127,7 +128,7 @@ impl<'a> Cycle<'a> {
     /// Makes the waiter an offer, or says why not.
     fn decide(&mut self, (entry, ticket): Waiter<'a>) -> Option<PendingReason> {
         if let Some(outage) = &ticket.outage
-            && (outage.error.is_some() && ticket.all_candidates().next().is_none()
+            && (ticket.is_stalled() && ticket.all_candidates().next().is_none()
                 || (ticket.takes_over && entry.held_slots().any(|slot| outage.affects(slot))))
         {
             return Some(PendingReason::Outage);
@@ -299,6 +300,10 @@ impl<'a> Cycle<'a> {
         ticket: &'a Ticket,
         is_limited: bool,
     ) -> Option<Vec<LeaseId>> {
+        // Nobody is evicted on a guess.
+        if ticket.is_outdated {
+            return None;
+        }
         let Preemption { victims, bookings } = self.find_preemption(entry, ticket, is_limited)?;
         victims
             .iter()

@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::ledger::{
     Booking, Entry, Hold, Kind, LeaseId, Ledger, Millis, Now, Slot, StopCause, Ticket,
 };
+use crate::policy::admission::changes;
 use crate::policy::fair_share;
 use crate::policy::lifecycle::reaper;
 use crate::policy::lifecycle::stop;
@@ -38,6 +39,8 @@ pub(crate) struct Plan {
     pub host_resources_are_scarce: bool,
     /// Waiters that hold others back by something other than a reservation, such as a quota.
     pub in_the_way: BTreeSet<LeaseId>,
+    /// The waiters that respond and have yet to work their candidates out again, in the order served.
+    pub outdated: Vec<LeaseId>,
     /// The waiters whose turn begins now.
     pub new_turns: Vec<LeaseId>,
     /// The promised starts.
@@ -60,14 +63,20 @@ impl Plan {
     /// The reservations that others may be waiting on. A long queue can reserve hundreds of ports and
     /// CPUs while it waits for GPUs, and those block nobody.
     pub fn blocking_reservations(&self) -> impl Iterator<Item = &Reservation> {
-        self.reservations.iter().filter(|reservation| {
-            reservation.is_offer
-                || self.host_resources_are_scarce
-                || reservation
-                    .bookings
-                    .iter()
-                    .any(|booking| booking.has(Kind::Gpus))
-        })
+        self.reservations.iter().filter(|it| self.may_block(it))
+    }
+
+    /// The waiters that may hold another back.
+    pub fn waiters_in_the_way(&self) -> BTreeSet<LeaseId> {
+        let reservers = self.blocking_reservations().map(|it| it.by);
+        reservers.chain(self.in_the_way.iter().copied()).collect()
+    }
+
+    fn may_block(&self, reservation: &Reservation) -> bool {
+        let has_gpus = |booking: &Booking| booking.has(Kind::Gpus);
+        reservation.is_offer
+            || self.host_resources_are_scarce
+            || reservation.bookings.iter().any(has_gpus)
     }
 }
 
@@ -124,6 +133,7 @@ pub(crate) fn schedule(
     confirming: Option<LeaseId>,
     now: Now,
 ) -> Plan {
+    changes::follow_config(ledger, config);
     let mut plan = Cycle::plan(ledger, config, now, false);
     while evict_victims(ledger, &plan, now) {
         // Placeholders and reserved leases have no process to wait for.

@@ -139,7 +139,10 @@ impl World {
     fn call(&mut self, id: LeaseId) {
         let (request, now) = (self.request(id), self.now);
         self.apply(&request, |ledger, admission| {
-            policy::refresh(ledger, admission, id, now)
+            if let Err(refusal) = policy::refresh(ledger, admission, id, now) {
+                policy::outage::stall_unfit(ledger, admission, id, &refusal, now);
+            }
+            Ok(())
         })
         .unwrap();
         policy::answer(&mut self.ledger, id, self.now);

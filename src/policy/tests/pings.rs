@@ -1,0 +1,105 @@
+//! Who is woken to show that it responds.
+
+use super::world::World;
+use crate::ledger::LeaseId;
+use crate::policy;
+
+const ORDERS: [&str; 3] = ["order = 'fair'", "order = 'fifo'", "order = 'best-effort'"];
+
+/// One transaction by `caller`, whose wake-ups nobody has answered yet.
+fn check_in(world: &mut World, caller: LeaseId) -> Vec<LeaseId> {
+    policy::answer(&mut world.ledger, caller, world.now);
+    let plan = policy::schedule(&mut world.ledger, &world.config, None, world.now);
+    policy::assign_watches(&mut world.ledger, &plan, Some(caller), world.now).1
+}
+
+/// How many answers the lead's check-ins cause in a minute, at one each second.
+fn answers_in_a_minute(world: &mut World) -> usize {
+    let (lead, mut answers) = (world.waiting()[0], 0);
+    for _ in 0..60 {
+        world.now.millis += 1000;
+        let mut rung = check_in(world, lead);
+        while let Some(next) = rung.pop() {
+            answers += 1;
+            rung.extend(check_in(world, next));
+            rung.sort_unstable();
+            rung.dedup();
+        }
+    }
+    answers
+}
+
+/// Lets time pass with one transaction each second, and no check-in but by those who are woken.
+fn seconds_until_held(world: &mut World, id: LeaseId) -> Option<u64> {
+    (1..60).find(|_| {
+        world.now.millis += 1000;
+        world.settle(None);
+        world.is_held(id)
+    })
+}
+
+#[test]
+fn many_waiters_in_the_way_share_a_few_pings() {
+    let mut world = World::new("dgx-h100", "order = 'fifo'");
+    world.ask(1, "gpus=1");
+    (0..100).for_each(|_| _ = world.ask(1, "gpus=8 gpu-mem=800M"));
+    let small = world.ask(1, "gpu-mem=20G");
+    assert!(world.is_waiting(small));
+    assert_eq!(world.plan().waiters_in_the_way().len(), 100);
+    // The first is the lead. Each other answers once, where a single one would answer 30 times.
+    assert_eq!(answers_in_a_minute(&mut world), 99);
+}
+
+#[test]
+fn stopped_waiter_in_the_way_is_passed_over_among_many_that_are_not() {
+    let mut world = World::new("dgx-h100", "order = 'fifo'");
+    world.ask(1, "devices=0");
+    (0..50).for_each(|_| _ = world.ask(1, "devices=0"));
+    let large = world.ask(1, "gpus=8");
+    let small = world.ask(1, "gpus=1");
+    world.stopped.push(large);
+    assert_eq!(seconds_until_held(&mut world, small), Some(7));
+}
+
+#[test]
+fn stopped_waiters_cost_about_one_delay_together() {
+    for order in ORDERS {
+        for (stopped, seconds) in [(1, 5), (4, 6), (60, 7)] {
+            let mut world = World::new("dgx-h100", order);
+            let holder = world.ask(1, "gpus=8");
+            world.stopped = (0..stopped).map(|_| world.ask(1, "gpus=8")).collect();
+            let last = world.ask(1, "gpus=8");
+            world.now.millis += 1000;
+            world.release(holder);
+            let taken = seconds_until_held(&mut world, last);
+            assert_eq!(taken, Some(seconds), "{order} {stopped}");
+        }
+    }
+}
+
+#[test]
+fn one_late_waiter_wakes_only_a_few_of_a_long_queue() {
+    let mut world = World::new("dgx-h100", "");
+    let holder = world.ask(1, "gpus=8");
+    let queue = Vec::from_iter((0..100).map(|_| world.ask(1, "gpus=8")));
+    world.now.millis += 10_000;
+    world.stopped.push(queue[0]);
+    world.release(holder);
+    world.now.millis += 1000;
+    assert_eq!(world.rung(), queue[..17]);
+    world.now.millis += 3500;
+    assert_eq!(world.rung(), queue[..1]);
+}
+
+#[test]
+fn duty_of_a_stopped_waiter_passes_to_the_next() {
+    let mut world = World::new("dgx-h100", "");
+    world.ask(1, "gpus=7");
+    world.use_without_lease(7, 40);
+    let [lead, poller, next] = ["devices=0", "gpus=1", "gpus=1"].map(|keys| world.ask(1, keys));
+    world.stopped = vec![lead, poller];
+    assert_eq!(seconds_until_held(&mut world, next), None);
+    let plan = world.plan();
+    let (duty, _) = policy::assign_watches(&mut world.ledger, &plan, Some(next), world.now);
+    assert!(duty.is_lead && duty.poll.is_some());
+}
