@@ -12,16 +12,30 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
-from harness import DEADLINE_S, PROJECT, RELEASE, Bench, run
+from harness import DEADLINE_S, GPUDIBS, PROJECT, RELEASE, Bench, run
 from table import Comparison, Row
 
 IDLE_LIMIT = 0.02
 # A waiter's timer slows as the queue grows. This watches about three of its periods.
 WATCH_S_PER_JOB = 0.045
 LEAST_WATCH_S = 4.5
+
+MIXED_IDLE_LIMIT = 0.03
+ORDERS = ["fair", "fifo", "best-effort"]
+SHARE = "-g 8 --gpu-mem 600M"
+SIZES = ["-g 8", SHARE, "--gang w:members=4,gpus=2", "-g 2", "--gpu-mem 20G"]
+# Each queue's config, and its requests in turn. It waits behind a holder of one GPU.
+MIXES = {
+    "shares": ("", [SHARE]),
+    "shares that hold a small one back": ("", [*[SHARE] * 199, "--gpu-mem 20G"]),
+    "whole GPUs, shares and gangs under quotas": (
+        "max-gpus-per-user = 8\nqueues.a.quota = 4\nqueues.b.quota = 4",
+        [f"{keys} --queue {queue}" for keys in SIZES for queue in "ab"],
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -36,14 +50,16 @@ class Trial:
 class Waiter:
     """A queued job. It writes to files, since a thousand would need too many pipes."""
 
-    def __init__(self, bench: Bench, number: int) -> None:
+    def __init__(
+        self, bench: Bench, number: int, command: list[str], stdin: int
+    ) -> None:
         self._stdout = bench.dir / f"{number}.out"
         self._stderr = bench.dir / f"{number}.err"
         with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
             self.child = subprocess.Popen(
-                [*run(gpus=8), bench.stamp],
+                command,
                 env=bench.env,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
             )
@@ -88,14 +104,23 @@ def idle_cores(waiters: list[Waiter]) -> float:
     return (used - used_before) / (end - start)
 
 
+def enqueue(bench: Bench, guards: ExitStack, commands: list[list[str]]) -> list[Waiter]:
+    """Their standard input stays open until the guards end."""
+    stdin, writer = os.pipe()
+    guards.callback(os.close, stdin)
+    guards.callback(os.close, writer)
+    waiters = []
+    for number, command in enumerate(commands):
+        waiter = Waiter(bench, number, command, stdin)
+        guards.callback(waiter.end)
+        waiters.append(waiter)
+        waiter.wait_until_queued(Path(bench.env["GPUDIBS_DIR"]), number + 2)
+    return waiters
+
+
 def trial(bench: Bench, jobs: int) -> Trial:
     with bench.hold(run(gpus=8)) as holder, ExitStack() as guards:
-        waiters = []
-        for number in range(jobs):
-            waiter = Waiter(bench, number)
-            guards.callback(waiter.end)
-            waiters.append(waiter)
-            waiter.wait_until_queued(Path(bench.env["GPUDIBS_DIR"]), number + 2)
+        waiters = enqueue(bench, guards, [[*run(gpus=8), bench.stamp]] * jobs)
         idle = idle_cores(waiters)
         holder.stdin.close()
         opened = holder.read_numbers()[0]
@@ -107,6 +132,18 @@ def trial(bench: Bench, jobs: int) -> Trial:
         out_of_order=sum(b < a for a, b in pairwise([opened, *starts])),
         failures=jobs - len(starts),
     )
+
+
+def mixed_idle_cores(jobs: int, config: str, requests: list[str]) -> float:
+    """In a pool of its own. The few requests that can start go on running."""
+    with Bench() as bench:
+        state = Path(bench.env["GPUDIBS_DIR"])
+        state.mkdir()
+        (state / "config.toml").write_text(config)
+        commands = [[GPUDIBS, "run", *keys.split(), "--", "cat"] for keys in requests]
+        with bench.hold(run(gpus=1)), ExitStack() as guards:
+            waiters = enqueue(bench, guards, list(islice(cycle(commands), jobs)))
+            return idle_cores(waiters)
 
 
 def cpu_ns_per_job(bench: Bench, waiting: int) -> int:
@@ -130,6 +167,19 @@ def measure(bench: Bench) -> Iterator[Row]:
         target=f"under {IDLE_LIMIT:.0%}",
         holds=long.idle_cores < IDLE_LIMIT,
     )
+    for name, (config, requests) in MIXES.items():
+        cores = [
+            mixed_idle_cores(long.jobs, f'order = "{order}"\n{config}', requests)
+            for order in ORDERS
+        ]
+        yield Row(
+            f"The same for {name}, in each order",
+            ", ".join(f"{one:.2%}" for one in cores),
+            baseline="",
+            ratio="",
+            target=f"under {MIXED_IDLE_LIMIT:.0%}",
+            holds=max(cores) < MIXED_IDLE_LIMIT,
+        )
     for one in short, long:
         yield Row(
             f"Draining {one.jobs:,} queued `run`s",
