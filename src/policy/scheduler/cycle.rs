@@ -36,6 +36,8 @@ pub(crate) struct Cycle<'a> {
     pub reserved: Reservations<'a>,
     pub backfill: Backfill<'a>,
     places: OpenPlaceholders<'a>,
+    /// For each outer lease, what is free if nothing is reserved and every preemptible lease stops.
+    unreserved: BTreeMap<Option<LeaseId>, Allocator<'a>>,
     /// Whether to work out what only a report needs.
     explains: bool,
     pub plan: Plan,
@@ -61,6 +63,7 @@ impl<'a> Cycle<'a> {
             reserved: Reservations::default(),
             backfill: Backfill::default(),
             places: OpenPlaceholders::of(ledger),
+            unreserved: BTreeMap::new(),
             explains,
             plan: Plan::default(),
         };
@@ -108,7 +111,9 @@ impl<'a> Cycle<'a> {
             return;
         };
         if let PendingReason::Behind(ahead) = reason {
-            self.plan.in_the_way.insert(ahead);
+            if !self.plan.in_the_way.contains(&ahead) && self.could_start_alone(waiter) {
+                self.plan.in_the_way.insert(ahead);
+            }
             self.take_turn(waiter);
             self.backfill.add_demand(self.ledger, waiter);
         }
@@ -123,6 +128,24 @@ impl<'a> Cycle<'a> {
             self.plan.could_backfill.insert(waiter.0.id, end);
         }
         self.plan.pending.insert(waiter.0.id, reason);
+    }
+
+    /// Whether the request might start if no other waited. It may be wrong only in saying yes.
+    fn could_start_alone(&mut self, (entry, ticket): Waiter<'a>) -> bool {
+        let may_stop = |holder: &&Entry| holder.terms.preemptible;
+        let allocator = self.unreserved.entry(entry.within).or_insert_with(|| {
+            let mut free = Allocator::empty(self.ledger, self.config, entry.within, Horizon::Now);
+            let staying = self.holders.iter().filter(|holder| !may_stop(holder));
+            staying.for_each(|holder| free.take(holder.within, holder.bookings()));
+            free
+        });
+        let is_within_limits = || {
+            self.usage
+                .limit(entry, self.usage.ask(entry, ticket))
+                .is_none()
+        };
+        allocator.can_fit(entry, ticket)
+            && (is_within_limits() || self.holders.iter().any(may_stop))
     }
 
     /// Makes the waiter an offer, or says why not.
@@ -214,6 +237,10 @@ impl<'a> Cycle<'a> {
         note_polling(&mut self.plan, allocator, entry, ticket);
         self.plan.host_resources_are_scarce |=
             allocator.may_lack_only_host_resources(entry, ticket);
+        let reserved = self.plan.reservations.len();
+        if !fits && reserved > self.plan.contested && self.could_start_alone((entry, ticket)) {
+            self.plan.contested = reserved;
+        }
         let victims = self.make_room((entry, ticket), view, limit, binding_limit);
         victims.map(PendingReason::Victims).or(reason)
     }

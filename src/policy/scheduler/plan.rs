@@ -39,6 +39,8 @@ pub(crate) struct Plan {
     pub host_resources_are_scarce: bool,
     /// Waiters that hold others back by something other than a reservation, such as a quota.
     pub in_the_way: BTreeSet<LeaseId>,
+    /// How many of the reservations come before a waiter that could start if there were none.
+    pub contested: usize,
     /// The waiters that respond and have yet to work their candidates out again, in the order served.
     pub outdated: Vec<LeaseId>,
     /// The waiters whose turn begins now.
@@ -66,9 +68,10 @@ impl Plan {
         self.reservations.iter().filter(|it| self.may_block(it))
     }
 
-    /// The waiters that may hold another back.
+    /// The waiters without which another could start.
     pub fn waiters_in_the_way(&self) -> BTreeSet<LeaseId> {
-        let reservers = self.blocking_reservations().map(|it| it.by);
+        let contested = self.reservations.iter().take(self.contested);
+        let reservers = contested.filter(|it| self.may_block(it)).map(|it| it.by);
         reservers.chain(self.in_the_way.iter().copied()).collect()
     }
 

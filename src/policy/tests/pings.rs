@@ -39,6 +39,25 @@ fn seconds_until_held(world: &mut World, id: LeaseId) -> Option<u64> {
 }
 
 #[test]
+fn waiters_that_keep_nothing_from_another_are_not_pinged() {
+    for order in ORDERS {
+        for (config, held, asked) in [
+            ("", "gpus=8", "ports=1"),
+            ("", "gpus=8 gpu-mem=90%", "gpu-mem=20%"),
+            ("", "gpus=1", "gpus=8 gpu-mem=600M"),
+            ("", "gpus=1", "gang=w:members=4,gpus=2"),
+            ("max-gpus-per-user = 2", "gpus=2", "gpus=1"),
+        ] {
+            let mut world = World::new("dgx-h100", &format!("{order}\n{config}"));
+            world.ask(1, held);
+            (0..20).for_each(|_| _ = world.ask(1, asked));
+            assert_eq!(world.waiting().len(), 20);
+            assert_eq!(answers_in_a_minute(&mut world), 0, "{order} {asked}");
+        }
+    }
+}
+
+#[test]
 fn many_waiters_in_the_way_share_a_few_pings() {
     let mut world = World::new("dgx-h100", "order = 'fifo'");
     world.ask(1, "gpus=1");

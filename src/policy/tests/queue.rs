@@ -132,20 +132,6 @@ fn hand_over_rings_few_however_long_the_queue_is() {
 }
 
 #[test]
-fn waiters_who_keep_nothing_that_is_wanted_are_not_rung_to_show_that_they_answer() {
-    for (held, asked, keepers) in [
-        ("gpus=8", "ports=1", 0),
-        ("gpus=8 gpu-mem=90%", "gpu-mem=20%", 8),
-    ] {
-        let mut world = World::new("dgx-1", "order = 'fifo'");
-        world.ask(1, held);
-        (0..20).for_each(|_| _ = world.ask(2, asked));
-        world.now.millis += 3000;
-        assert_eq!(world.rung().len(), keepers, "{asked}");
-    }
-}
-
-#[test]
 fn silent_waiter_loses_the_host_resources_that_it_keeps() {
     let mut world = World::new("dgx-1", "capacity.cpus = 1");
     world.ask(1, "gpus=8");
