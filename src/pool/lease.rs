@@ -118,7 +118,7 @@ impl Lease {
         })
     }
 
-    /// A count that grows whenever another process, or the exit of one, wakes this lease. Its
+    /// A count that grows whenever another process, or the exit of one, wakes this lease, or it meets a new fault. Its
     /// [`info`](Self::info) may then have changed. This costs no transaction.
     pub fn wakeups(&self) -> u64 {
         self.own().map_or(0, |handle| handle.state().wakeups)

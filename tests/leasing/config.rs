@@ -46,11 +46,10 @@ fn waiter_is_not_given_a_gpu_that_was_excluded_meanwhile() {
     let waiter = pool.waiter("--devices 1");
     pool.write_config(format!("exclude = {:?}", holder.uuids()));
     holder.finish().succeeds();
-    wait_until("the waiter's fate", || {
-        waiter.has_started() || waiter.try_wait().is_some()
-    });
+    wait_until("the reason", || waiter.stderr().contains("exclude"));
     assert!(!waiter.has_started());
-    waiter.wait().exits(FAILED).says("exclude");
+    pool.write_config("");
+    assert_eq!(waiter.indices(), [1]);
 }
 
 #[test]

@@ -193,6 +193,8 @@ fn damaged_ledger_is_a_problem_only_while_leases_depend_on_it() {
         pool.status();
         assert_has(&printed(&pool, "doctor"), "ledger ok");
     }
+    // Or it would restore its lease.
+    pool.pause(&holder);
     LEDGER_FILES.iter().for_each(|name| pool.damage(name));
     assert_finds(doctor(&pool), ["ledger", "problem"], "damaged", "fuser");
     drop(holder);
