@@ -271,3 +271,123 @@ fn drain_is_synced_and_a_lease_is_not() {
         [[true; 3], [false; 3]]
     );
 }
+
+fn wait_restored(pool: &TestPool, leases: usize) {
+    let count = || {
+        pool.run("status --json")
+            .stdout
+            .matches("\"position\"")
+            .count()
+    };
+    wait_until("the leases to be restored", || count() == leases);
+}
+
+#[test]
+fn restored_launcher_does_not_give_a_members_place_again() {
+    let pool = used_pool();
+    let launcher = pool.holder("--app a --gang w:members=2,gpus=1");
+    let member = pool.holder("--app a --group w");
+    lose(&pool, "rm state/alloc*", &[&launcher, &member]);
+    [&launcher, &member]
+        .iter()
+        .for_each(|it| it.signal(Signal::CONT));
+    wait_restored(&pool, 2);
+    assert_ne!(pool.holder("--app a --group w").indices(), member.indices());
+}
+
+#[test]
+fn leases_that_were_ended_while_their_owners_were_stopped_stay_ended() {
+    let pool = used_pool();
+    let (old, cancelled) = (pool.holder("-g 8"), pool.waiter("-g 8"));
+    let ids = [pool.wait_queued(&cancelled), old.lease()];
+    for (job, id) in [&cancelled, &old].into_iter().zip(ids) {
+        pool.pause(job);
+        pool.run(&format!("release --force {id}")).succeeds();
+    }
+    let new = pool.holder("-g 8");
+    lose(&pool, "rm -r state", &[&new]);
+    [&old, &cancelled, &new]
+        .iter()
+        .for_each(|it| it.signal(Signal::CONT));
+    assert_ne!(cancelled.wait().code, Some(0));
+    wait_restored(&pool, 1);
+    wait_until("the old mark to go", || {
+        pool.run("run -g 0 -- true").code == Some(0)
+    });
+    assert_eq!(pool.status().leases_in("held").len(), 1);
+}
+
+#[test]
+fn pool_behind_a_link_survives_the_loss_of_either_end() {
+    for loss in ["rm state", "rm -r real"] {
+        let pool = used_pool();
+        shell(&pool, "mv state real && ln -s real state").succeeds();
+        let mut holder = pool.holder("-g 8");
+        let waiter = pool.waiter("");
+        lose(&pool, loss, &[&holder, &waiter]);
+        assert_is_refused(&pool, loss);
+        [&holder, &waiter]
+            .iter()
+            .for_each(|it| it.signal(Signal::CONT));
+        wait_restored(&pool, 2);
+        holder.finish().succeeds();
+        waiter.wait_started();
+    }
+}
+
+#[test]
+fn keeper_enforces_a_limit_in_a_pool_behind_a_link() {
+    let pool = used_pool();
+    shell(&pool, "mv state real && ln -s real state").succeeds();
+    shell(
+        &pool,
+        "gpudibs run --time-limit 2s -- setsid -f sleep 600 >/dev/null 2>&1",
+    );
+    pool.wait_empty();
+}
+
+#[test]
+fn killed_owner_that_never_restored_its_fifos_frees_its_gpus() {
+    let pool = used_pool();
+    let mut owner = pool.command("cat").start();
+    pool.run(&format!("acquire -g 8 --owner {}", owner.pid()))
+        .succeeds();
+    let keeper = shell(
+        &pool,
+        "for p in /proc/[0-9]*; do ls -l $p/fd 2>/dev/null | grep -q \"$PWD/state/.*keep\" && echo ${p#/proc/}; done",
+    );
+    signal(keeper.stdout.trim().parse().unwrap(), Signal::KILL);
+    shell(&pool, "find state -type p -delete").succeeds();
+    assert_is_refused(&pool, "the FIFOs");
+    owner.finish();
+    pool.wait_empty();
+}
+
+#[test]
+fn job_that_ends_while_its_run_is_stopped_does_not_hold_a_lost_pool_back() {
+    let pool = used_pool();
+    let mut job = pool.holder("-g 8");
+    lose(&pool, "rm -r state", &[&job]);
+    job.close_stdin();
+    wait_until("the pool to serve", || {
+        pool.run("run -g 8 -- true").code == Some(0)
+    });
+}
+
+#[test]
+fn queue_with_no_holder_keeps_a_newcomer_from_opening_the_directory_to_all() {
+    let pool = used_pool();
+    set_mode(&pool.dir(), 0o750);
+    pool.run("drain 0").succeeds();
+    let waiter = pool.waiter("-g 8");
+    wait_until("the waiter to say why", || {
+        waiter.stderr().contains("drain")
+    });
+    lose(&pool, "mv state moved", &[&waiter]);
+    assert_is_refused(&pool, "mv");
+    waiter.signal(Signal::CONT);
+    assert_eq!(
+        poll(|| pool.dir().metadata().ok()).unwrap().mode() & 0o7777,
+        0o750
+    );
+}

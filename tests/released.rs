@@ -74,3 +74,18 @@ fn new_order_and_its_records_outlast_a_released_holder() {
     light.wait_started();
     assert!(!heavy.has_started());
 }
+
+#[test_with::env(RELEASED_GPUDIBS)]
+#[test]
+fn released_waiter_that_has_lost_its_fifo_blocks_nobody() {
+    let pool = TestPool::new();
+    let mut holder = pool.holder("-g 8");
+    let deaf = Job::start(&mut pool.released(None, "run -g 8"));
+    let id = pool.wait_queued(&deaf);
+    let next = pool.waiter("-g 8");
+    std::fs::remove_file(pool.dir().join(format!("{id}.owner"))).unwrap();
+    holder.finish().succeeds();
+    wait_until("either to start", || {
+        deaf.has_started() || next.has_started()
+    });
+}

@@ -17,9 +17,12 @@ pub(crate) struct Hold {
     /// The inode of its keep FIFO.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fifo: Option<u64>,
-    /// Its keep FIFO was made again, so processes that inherited the first one cannot be seen.
+    /// Its keep FIFO was made again, so processes may hold the first one.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub has_unseen_heirs: bool,
+    pub fifo_was_remade: bool,
+    /// A process that only the keep FIFO shows has outlived the owner.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_unmarked_heirs: bool,
     /// For a gang's member, when its launcher's time limit is reached. The launcher may end first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gang_deadline: Option<Millis>,

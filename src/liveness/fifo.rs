@@ -5,13 +5,17 @@
 use std::collections::HashSet;
 use std::os::fd::AsFd;
 
-use rustix::fs::OFlags;
+use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::Life;
 use crate::ledger::{LeaseId, Ledger};
 use crate::store::Dir;
 use crate::{Error, ErrorKind, Result};
+
+const RING: u8 = b'!';
+const DISMISSAL: u8 = b'x';
+const CLEAN_END: Mode = Mode::XUSR;
 
 /// A FIFO that the ledger refers to: a lease's own, or the keep FIFO of one of its attempts.
 pub(crate) type Fifo = (LeaseId, Option<u32>);
@@ -83,14 +87,44 @@ pub(crate) fn ring_all(dir: &Dir<'_>) {
 /// Wakes a lease's owner. Opening both ends rules out SIGPIPE. If this fails, the owner's timer wakes
 /// it later.
 pub(crate) fn ring(dir: &Dir<'_>, id: LeaseId) {
+    send(dir, id, RING);
+}
+
+/// Tells an owner that its lease was ended on purpose, and is not to be restored.
+pub(crate) fn dismiss(dir: &Dir<'_>, id: LeaseId) {
+    send(dir, id, DISMISSAL);
+}
+
+fn send(dir: &Dir<'_>, id: LeaseId, byte: u8) {
     if let Ok(doorbell) = dir.open_fifo(&owner_name(id), OFlags::RDWR) {
-        let _ = rustix::io::write(doorbell, b"!");
+        let _ = rustix::io::write(doorbell, &[byte]);
     }
 }
 
-pub(crate) fn silence(doorbell: impl AsFd) {
-    let mut rings = [0; 256];
-    while rustix::io::read(&doorbell, &mut rings) == Ok(rings.len()) {}
+/// Empties an owner's FIFO. None if it was empty, and otherwise whether the owner was dismissed.
+pub(crate) fn silence(doorbell: impl AsFd) -> Option<bool> {
+    let (mut bytes, mut heard) = ([0; 256], None);
+    while let Ok(count @ 1..) = rustix::io::read(&doorbell, &mut bytes) {
+        *heard.get_or_insert(false) |= bytes[..count].contains(&DISMISSAL);
+    }
+    heard
+}
+
+/// Wakes the holder of an owner's FIFO.
+pub(crate) fn ring_own(doorbell: impl AsFd) {
+    let _ = rustix::io::write(doorbell, &[RING]);
+}
+
+/// Notes that an owner is ending in good order and cannot tell the ledger. A mode needs no lock or space.
+pub(crate) fn note_clean_end(doorbell: impl AsFd) {
+    if let Ok(stat) = rustix::fs::fstat(&doorbell) {
+        let _ = rustix::fs::fchmod(doorbell, Mode::from_raw_mode(stat.st_mode) | CLEAN_END);
+    }
+}
+
+pub(crate) fn had_clean_end(dir: &Dir<'_>, id: LeaseId) -> bool {
+    let stat = rustix::fs::statat(dir.file(), owner_name(id), AtFlags::SYMLINK_NOFOLLOW);
+    stat.is_ok_and(|stat| Mode::from_raw_mode(stat.st_mode).contains(CLEAN_END))
 }
 
 /// Removes what killed transactions left behind.

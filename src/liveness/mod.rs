@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 
 use crate::ledger::{Attached, Entry, Hold, Now};
 use crate::policy::Liveness;
-use crate::store::Dir;
+use crate::store::{Dir, Marks};
 
 /// A probe's answer.
 #[derive(Debug)]
@@ -99,6 +99,8 @@ fn keepers(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
     } else if entry.supervised && !hold.attached.is_empty() {
         // A supervisor attaches a process that outlives all others of the job.
         Life::Dead
+    } else if !hold.has_unmarked_heirs && is_marked(dir, entry, hold) == Some(false) {
+        Life::Dead
     } else {
         Life::Unknown
     };
@@ -113,10 +115,25 @@ fn keepers(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
     by_process.or(|| by_timer(hold, now))
 }
 
+/// Whether the owner or a forked child of it runs, if its mark can be seen from here.
+fn is_marked(dir: &Dir<'_>, entry: &Entry, hold: &Hold) -> Option<bool> {
+    let stamp = hold
+        .stamp
+        .filter(|_| entry.owner.scope == process::current().0.scope)?;
+    Some(Marks::of(dir.path())?.has(stamp))
+}
+
+/// Whether nothing but its keep FIFO shows that a lease with no owner is in use.
+pub(crate) fn has_unmarked_heirs(dir: &Dir<'_>, entry: &Entry, hold: &Hold) -> bool {
+    hold.attached.is_empty()
+        && matches!(keep_fifo(dir, entry, hold), Some(Life::Alive(_)))
+        && is_marked(dir, entry, hold) == Some(false)
+}
+
 /// None if processes may hold a keep FIFO that is no longer in the directory.
 fn keep_fifo(dir: &Dir<'_>, entry: &Entry, hold: &Hold) -> Option<Life> {
     let life = fifo::probe_own(dir, &fifo::keep_name(entry.id, hold.attempt), hold.fifo);
-    life.filter(|life| !(life.is_dead() && hold.has_unseen_heirs))
+    life.filter(|life| !(life.is_dead() && hold.fifo_was_remade))
 }
 
 pub(crate) fn attached(dir: &Dir<'_>, entry: &Entry, hold: &Hold, one: &Attached) -> Life {

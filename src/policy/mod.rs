@@ -29,4 +29,4 @@ pub(crate) use resources::usage::Usage;
 pub(crate) use scheduler::pending::{Blocker, PendingReason, Resource, Shortage};
 pub(crate) use scheduler::plan::{Plan, explain, schedule};
 pub(crate) use scheduler::quota::Limit;
-pub(crate) use wakeups::{WatchAssignment, answer, assign_watches, standby_period};
+pub(crate) use wakeups::{WatchAssignment, answer, assign_watches, pass_over, standby_period};

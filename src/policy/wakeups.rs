@@ -8,7 +8,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::ledger::{Entry, LeaseId, Ledger, Millis, Now, Slot};
+use crate::ledger::{Entry, LeaseId, Ledger, Millis, Now, Slot, Ticket};
 use crate::limits;
 use crate::policy::pings;
 use crate::policy::scheduler::pending::PendingReason;
@@ -49,6 +49,11 @@ pub(crate) fn answer(ledger: &mut Ledger, id: LeaseId, now: Now) {
     if let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) {
         (ticket.seen_at, ticket.rung_at) = (now.millis, None);
     }
+}
+
+/// Treats a waiter as if it had been woken and had not answered.
+pub(crate) fn pass_over(ticket: &mut Ticket, now: Now) {
+    ticket.rung_at = Some(now.millis.saturating_sub(ANSWER_MILLIS));
 }
 
 /// Returns the caller's assignment, and the waiters to wake: those with an offer, a new assignment or

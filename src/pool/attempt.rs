@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::lease::Handle;
 use super::transaction::Transaction;
 use super::{Lease, Shared};
-use crate::ledger::{Entry, Ledger, Millis, OwnerToken, StopCause};
+use crate::ledger::{Entry, Ledger, Millis, StopCause};
 use crate::liveness::process;
 use crate::store::heartbeat::{self, Beat};
-use crate::store::{Dir, LedgerFiles, Locked};
+use crate::store::{LedgerFiles, Locked, Mark};
 use crate::sys::clock;
 use crate::{Result, StopNotice, policy};
 
@@ -19,7 +20,7 @@ const BRIEF_WAIT: Duration = Duration::from_millis(100);
 /// child, and it is read without the lock or the driver.
 pub struct Attempt {
     pool: Arc<Shared>,
-    token: OwnerToken,
+    lease: Arc<Handle>,
     number: u32,
     /// Kept when the ledger is lost, so that the time limit still holds.
     entry: Option<Entry>,
@@ -35,7 +36,7 @@ impl Lease {
         self.keep_fd().ok()?;
         Some(Attempt {
             pool: Arc::clone(&self.0.pool),
-            token: self.0.token(),
+            lease: Arc::clone(&self.0),
             number: self.grant()?.attempt,
             entry: None,
             requeues: false,
@@ -98,7 +99,10 @@ impl Attempt {
     /// it again: the attempt counts as having ended at the first call.
     pub fn release(&mut self) -> Result<()> {
         let ended_at = *self.ended_at.get_or_insert(clock::now().millis);
-        let (id, tenure) = self.token;
+        // A paused owner shares the mark, and would hold a lost pool back for a job that has ended.
+        let mark = self.lease.with_granted(|granted| granted.mark.take());
+        mark.into_iter().for_each(Mark::erase);
+        let (id, tenure) = self.lease.token();
         let mut transaction = Transaction::open(&self.pool, true)?;
         let entry = self.entry_in(&transaction.ledger);
         let Some(entry) = entry.filter(|it| it.tenure == tenure && !it.state().is_pending()) else {
@@ -115,13 +119,13 @@ impl Attempt {
 
     /// A restart that waits for this attempt's processes shares its entry.
     fn entry_in<'a>(&self, ledger: &'a Ledger) -> Option<&'a Entry> {
-        let entry = ledger.get(self.token.0)?;
+        let entry = ledger.get(self.lease.id)?;
         (entry.hold.as_ref()?.attempt == self.number).then_some(entry)
     }
 
     /// No lock is needed, since a copy that is being written fails its checksum.
     fn read_ledger(&self) -> Option<Ledger> {
-        let dir = Dir::open_foreign(self.pool.location.path()).ok()?;
+        let dir = self.pool.location.open_existing().ok()?;
         LedgerFiles::open(&dir, false, None).ok()?.1
     }
 

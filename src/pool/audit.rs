@@ -17,10 +17,39 @@ pub(super) const PERIOD: Duration = Duration::from_secs(2);
 /// How long the directory's parent must be missing before the pool counts as gone for good.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+impl State {
+    /// Empties the owner's FIFO, and says whether it had been rung.
+    pub fn silence(&mut self) -> bool {
+        let heard = self
+            .owner_fifo
+            .as_ref()
+            .and_then(|own| fifo::silence(&**own));
+        self.backup.take_if(|_| heard == Some(true));
+        heard.is_some()
+    }
+
+    /// The backup, unless somebody has ended the lease. Any wake-up is left to be found.
+    pub fn backup_to_restore(&mut self) -> Option<&Backup> {
+        if self.silence() {
+            self.owner_fifo
+                .iter()
+                .for_each(|own| fifo::ring_own(&**own));
+        }
+        self.backup.as_ref()
+    }
+
+    /// Lets the history show a release, if the process exits before the ledger can be told.
+    pub fn note_clean_end(&self) {
+        self.owner_fifo
+            .iter()
+            .for_each(|own| fifo::note_clean_end(&**own));
+    }
+}
+
 impl Handle {
     /// Opens a transaction in which the lease and its FIFOs are in place, unless it was ended.
     pub fn open_transaction(&self, state: &mut State) -> Result<Transaction<'_>> {
-        let mut transaction = Transaction::restoring(&self.pool, true, state.backup.as_ref())?;
+        let mut transaction = Transaction::restoring(&self.pool, true, state.backup_to_restore())?;
         if transaction.own_entry(self.token()).is_err() {
             return Ok(transaction);
         }

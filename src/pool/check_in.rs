@@ -8,7 +8,6 @@ use super::lease::{Granted, Handle, Phase, State};
 use super::transaction::{Outcome, Transaction};
 use crate::inventory::{Detail, LinkCheck, Query};
 use crate::ledger;
-use crate::liveness::fifo;
 use crate::policy::{self, Admission, HostFacts, Plan};
 use crate::store::heartbeat;
 use crate::{Error, Grant, Result};
@@ -73,8 +72,8 @@ impl Handle {
         // The lead's timer probes the rest of a long queue.
         transaction.reap_front(&state.watching.assignment.watch);
         let is_waiting = self.mark_responsive(state, &mut transaction)?;
-        if let Some(owner_fifo) = state.owner_fifo.as_ref().filter(|_| is_waiting) {
-            fifo::silence(&**owner_fifo);
+        if is_waiting {
+            state.silence();
         }
         let now = transaction.now;
         let trouble = match (facts, transaction.config.clone()) {

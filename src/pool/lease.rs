@@ -165,7 +165,7 @@ impl Lease {
     /// Keeps the lease for this long from now even with no process left, unless it is released.
     pub fn hold_for(&self, duration: Duration) -> Result<()> {
         let millis = duration.as_millis().min(limits::DURATION_MILLIS.into()) as u64;
-        self.change(|transaction| {
+        let held = self.change(|transaction| {
             transaction.reap();
             transaction.own_entry(self.0.token())?;
             transaction.grows = true;
@@ -174,7 +174,11 @@ impl Lease {
                 self.id(),
                 transaction.now.millis + millis,
             )
-        })
+        });
+        if held.is_err() && duration.is_zero() {
+            self.own()?.state().note_clean_end();
+        }
+        held
     }
 
     /// Ends the lease, at once or else with its attached processes and inner leases.
@@ -323,6 +327,7 @@ impl Handle {
     /// Stops being the owner, whether or not the ledger can be told.
     pub fn leave(&self, state: &mut State, why: Error, change: Departure) -> Result<()> {
         let (keep, mark) = self.with_granted(|granted| (granted.keep.take(), granted.mark.take()));
+        state.backup_to_restore();
         let backup = state.backup.take();
         let told = Transaction::restoring(&self.pool, true, backup.as_ref()).and_then(
             |mut transaction| {
@@ -338,6 +343,9 @@ impl Handle {
             .is_ok_and(|it| it.ledger.get(self.id).is_none());
         mark.into_iter().filter(|_| has_ended).for_each(Mark::erase);
         if told.is_err() {
+            if change == Departure::Release {
+                state.note_clean_end();
+            }
             lock(&self.pool.local().owed_releases).push((self.token(), change));
         }
         self.close_owner_fifo(state, why);

@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Shared;
-use crate::ledger::{Ledger, Now};
-use crate::liveness::fifo;
-use crate::policy::Backup;
+use crate::ledger::{Entry, Hold, Ledger, Now};
+use crate::liveness::{self, fifo};
+use crate::policy::{self, Backup, Liveness};
 use crate::store::{ADMIN_DIR, Dir, Location, Marks};
 use crate::{Error, ErrorKind, Result};
 
@@ -26,7 +26,7 @@ pub(super) fn recover(
     now: Now,
 ) -> Result<Recovered> {
     let marks = pool.location.marks();
-    let marked_after = |stamp| marks.as_ref().map_or(Vec::new(), |it| it.after(stamp));
+    let marked_after = |stamp| marks.as_ref().map(|it| it.after(stamp)).unwrap_or_default();
     let mut ledger = match reading {
         Some(ledger) => ledger,
         None if !fifo::any_is_held(dir)? => Ledger::default(),
@@ -73,6 +73,29 @@ pub(super) fn recover(
         marks,
         has_changed,
     })
+}
+
+/// Records what a lease's FIFOs show besides whether its processes live.
+pub(super) fn note_evidence(dir: &Dir<'_>, entry: &mut Entry, probed: Liveness, now: Now) {
+    let is_deaf = |id| dir.inode(&fifo::owner_name(id)).is_err();
+    if let Some(ticket) = entry
+        .ticket
+        .as_mut()
+        .filter(|it| it.rules == 0 && is_deaf(entry.id))
+    {
+        // A waiter of version 0.1.0 goes on checking in, but takes an offer only when it is woken.
+        policy::pass_over(ticket, now);
+    }
+    let is_kept =
+        |hold: &Hold| !probed.keepers_gone && liveness::has_unmarked_heirs(dir, entry, hold);
+    let has_heirs = probed.owner_gone && entry.hold.as_ref().is_some_and(is_kept);
+    if let Some(hold) = entry.hold.as_mut().filter(|_| probed.owner_gone) {
+        hold.has_unmarked_heirs |= has_heirs;
+        if !entry.owner_gone && fifo::had_clean_end(dir, entry.id) {
+            // As after `hold_for(0)`, the history then shows a release.
+            hold.until.get_or_insert(0);
+        }
+    }
 }
 
 /// Fails while a job that the ledger does not know may have a GPU.

@@ -90,10 +90,6 @@ impl Shared {
         self.on_behalf_of.clone().unwrap_or_else(process::current)
     }
 
-    pub fn acts_for_another(&self) -> bool {
-        self.on_behalf_of.is_some()
-    }
-
     pub fn keeps_driver(&self) -> bool {
         self.keeps_driver.load(Ordering::Relaxed)
     }

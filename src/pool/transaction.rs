@@ -176,10 +176,15 @@ impl<'a> Transaction<'a> {
             return;
         }
         let mut all = Vec::with_capacity(self.ledger.leases.len());
-        for entry in &self.ledger.leases {
-            let probed = is_probed(entry).then(|| liveness::probe(self.dir(), entry, self.now));
+        for at in 0..self.ledger.leases.len() {
+            let entry = &mut self.ledger.leases[at];
+            let probed = is_probed(entry).then(|| liveness::probe(&self.made.dir, entry, self.now));
             let has_died = probed.is_some_and(|probed| probed.owner_gone) && !entry.owner_gone;
+            if let Some(probed) = probed {
+                recovery::note_evidence(&self.made.dir, entry, probed, self.now);
+            }
             self.sweeps |= has_died;
+            let entry = &self.ledger.leases[at];
             if has_died || entry.owner_gone || entry.state().is_pending() {
                 self.recorder
                     .note_possible_end(&self.ledger, entry, self.now);
@@ -223,23 +228,13 @@ impl<'a> Transaction<'a> {
         let fd = self.open_or_make_fifo(fifo)?;
         let inode = rustix::fs::fstat(&fd).ok().map(|it| it.st_ino);
         let is_new = self.made.names.len() > made_before;
-        // An owner that acts for another process starts none that could inherit the descriptor.
-        let acts_for_another = self.pool.acts_for_another();
-        match (self.ledger.get_mut(id), attempt) {
-            (Some(entry), None) => entry.fifo = inode,
-            (
-                Some(Entry {
-                    hold: Some(hold),
-                    terms,
-                    ..
-                }),
-                Some(_),
-            ) => {
-                let was_lost = hold.fifo.is_some() && (is_new || hold.fifo != inode);
-                hold.has_unseen_heirs |= was_lost && !acts_for_another && terms.term.is_none();
+        let entry = self.ledger.get_mut(id).ok_or_else(|| id.ended())?;
+        match entry.hold.as_mut().filter(|_| attempt.is_some()) {
+            Some(hold) => {
+                hold.fifo_was_remade |= hold.fifo.is_some() && (is_new || hold.fifo != inode);
                 hold.fifo = inode;
             }
-            _ => {}
+            None => entry.fifo = inode,
         }
         Ok(fd)
     }
@@ -360,6 +355,11 @@ impl<'a> Transaction<'a> {
             .local()
             .remember(self.files.commit(dir, &ledger, self.grows)?);
         self.made.names.clear();
+        let has_lost_owner = |&&id: &&LeaseId| ledger.get(id).is_none_or(|it| it.owner_gone);
+        self.to_ring
+            .iter()
+            .filter(has_lost_owner)
+            .for_each(|&id| fifo::dismiss(dir, id));
         let events = self.recorder.finish(&ledger, self.now);
         if !events.is_empty() {
             // A failure to record history must not fail the lease.

@@ -13,10 +13,10 @@ use super::reactor::Source;
 use super::transaction::Outcome;
 use crate::inventory::Driver;
 use crate::ledger::Entry;
-use crate::liveness::{self, Life, fifo};
+use crate::liveness::{self, Life};
 use crate::policy::{self, WatchAssignment};
-use crate::store::Dir;
 use crate::store::heartbeat::{self, Beat};
+use crate::store::{Dir, Mark, Marks};
 use crate::sys::clock;
 use crate::{Error, ErrorKind, Result};
 
@@ -38,6 +38,8 @@ pub(super) struct WatchState {
     heartbeat: Option<(Beat, Instant)>,
     /// A transaction was put off or has failed.
     owes_check_in: bool,
+    /// The lead's mark, which keeps newcomers from making a lost directory again.
+    mark: Option<Mark>,
     /// NVML, kept open by a waiter that will soon need it.
     driver: Option<Arc<Driver>>,
     /// When it last polled the devices.
@@ -120,9 +122,9 @@ impl Handle {
     }
 
     fn answer(&self, state: &mut State) -> Result<()> {
-        let Some(owner_fifo) = state.owner_fifo.clone() else {
+        if state.owner_fifo.is_none() {
             return Ok(());
-        };
+        }
         let fds: Vec<_> = state.sources().map(|source| source.as_fd()).collect();
         let ready = poll(&fds, Some(Instant::now()))?;
         state.wakeups += u64::from(ready.contains(&true));
@@ -130,8 +132,10 @@ impl Handle {
         let is_woken = ready[0]
             || (is_due && state.watching.owes_check_in)
             || (ready.contains(&true) && self.renew_watches(state, &ready[1..]));
-        if state.trouble.is_some() && !is_due {
-            fifo::silence(&*owner_fifo);
+        // A wake-up shows that a stuck lock has come free. Other trouble is left to the timer.
+        let is_stuck = |trouble: &Error| trouble.kind() == ErrorKind::LockTimeout;
+        if state.trouble.as_ref().is_some_and(|it| !is_stuck(it)) && !is_due {
+            state.silence();
             return Ok(());
         }
         let is_audited = is_due
@@ -141,7 +145,7 @@ impl Handle {
                 .is_some_and(|at| at <= Instant::now());
         let is_intact = !is_audited || self.audit(state);
         if state.orphaned_at.is_some() {
-            fifo::silence(&*owner_fifo);
+            state.silence();
             self.set_due(state, None);
             return Ok(());
         }
@@ -159,7 +163,7 @@ impl Handle {
         let poll = state.watching.assignment.poll.map(Duration::from_millis);
         let wants_facts =
             state.phase == Phase::Waiting && (is_woken || poll.is_some_and(|it| rested >= it));
-        fifo::silence(&*owner_fifo);
+        state.silence();
         if wants_facts && poll.is_some() {
             // Rate-limited, since another process may see a GPU as free that this one sees in use, and
             // would offer it again at once.
@@ -180,11 +184,17 @@ impl Handle {
         // No trouble may cost a request its place, or a holder its lease.
         state.trouble = called.err();
         if let Some(trouble) = &state.trouble {
+            let assignment = &state.watching.assignment;
+            let delay = match is_stuck(trouble) && !assignment.is_lead {
+                // A long queue that all spun at the lock would take a core.
+                true => RETRY_AFTER_TROUBLE.max(Duration::from_millis(10 * assignment.period)),
+                false => RETRY_AFTER_TROUBLE,
+            };
             if wants_facts && trouble.kind() == ErrorKind::Io {
                 // A full disk refuses a grant, but takes the answer that keeps the request's turn.
                 let _ = self.check_in(state);
             }
-            self.retry_after(state, RETRY_AFTER_TROUBLE);
+            self.retry_after(state, delay);
         }
         Ok(())
     }
@@ -251,6 +261,15 @@ impl Handle {
         watching.watches.clear();
         let before = std::mem::replace(&mut watching.assignment, outcome.assignment.clone());
         self.settle_driver(watching, &before);
+        if !watching.assignment.is_lead {
+            watching.mark.take().into_iter().for_each(Mark::erase);
+        } else if watching.mark.is_none() {
+            watching.mark = self
+                .pool
+                .location
+                .marks()
+                .map(|it| it.mark(Marks::OF_QUEUE));
+        }
         watching.heartbeat =
             heartbeat::read(&self.pool.location).map(|beat| (beat, Instant::now()));
         watching.owes_check_in = false;
@@ -292,6 +311,7 @@ impl Handle {
     }
 
     pub fn stop_watching(&self, state: &mut State, due: Option<Instant>) {
+        state.watching.mark.take().into_iter().for_each(Mark::erase);
         let sleepers = std::mem::take(&mut state.watching.sleepers);
         state.watching = WatchState {
             sleepers,

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use super::{Dir, Marks};
+use super::{Dir, Marks, marks};
 use crate::text::counted;
 use crate::{Error, ErrorKind, Result};
 
@@ -37,7 +37,7 @@ pub(crate) struct Location {
     path: PathBuf,
     flags: OFlags,
     /// With links resolved, so that every spelling of the path finds the same marks.
-    real_path: PathBuf,
+    places: Vec<PathBuf>,
     /// The directory's mode, owner and group when it was last seen. The mode is 0 until then.
     seen: [AtomicU32; 3],
 }
@@ -65,15 +65,8 @@ impl Location {
             OFlags::NOFOLLOW,
             chosen.is_none() && path.starts_with("/tmp"),
         );
-        let real = |path: &Path| {
-            let in_parent = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-            path.canonicalize()
-                .ok()
-                .or_else(in_parent)
-                .unwrap_or(path.to_owned())
-        };
         let location = Self {
-            real_path: real(&path),
+            places: marks::places(&path),
             path,
             flags,
             seen: Default::default(),
@@ -82,7 +75,7 @@ impl Location {
         location.refuse_network(&dir)?;
         location.remember_access(&dir);
         Ok(Self {
-            real_path: real(&location.path),
+            places: marks::places(&location.path),
             ..location
         })
     }
@@ -90,7 +83,14 @@ impl Location {
     /// Notes who may use the directory, in case it has to be made again.
     pub fn remember_access(&self, dir: &Dir<'_>) {
         if let Ok(facts) = dir.facts() {
-            let values = self.seen.iter().zip([facts.mode, facts.uid, facts.gid]);
+            // With an access list, the group's bits are only its mask.
+            let list = rustix::fs::fgetxattr(dir.file(), "system.posix_acl_access", &mut [0u8; 0]);
+            let mode = if list.is_ok() {
+                facts.mode & !0o070
+            } else {
+                facts.mode
+            };
+            let values = self.seen.iter().zip([mode, facts.uid, facts.gid]);
             values.for_each(|(seen, value)| seen.store(value, Relaxed));
         }
     }
@@ -100,7 +100,7 @@ impl Location {
     }
 
     pub fn marks(&self) -> Option<Marks> {
-        Marks::of(&self.real_path)
+        Marks::at(&self.places)
     }
 
     /// The other default directory, if this is one. Processes choose by which of them exists.
@@ -114,14 +114,14 @@ impl Location {
 
     /// Whether the directory's parent has gone too, and with it every mark.
     pub fn is_orphaned(&self) -> bool {
-        self.real_path.parent().is_some_and(is_absent)
+        self.places[0].parent().is_some_and(is_absent)
     }
 
     /// Says that leases which the ledger lacks still have processes.
     pub fn lost_leases(&self, count: usize) -> Error {
         let (path, parent) = (
             self.path.display(),
-            self.real_path.parent().unwrap_or(&self.path),
+            self.places[0].parent().unwrap_or(&self.path),
         );
         let message = format!(
             "the state in {path} was removed or replaced, and {} from it may still be in use\n\
@@ -139,30 +139,36 @@ impl Location {
 
     /// Opens it by its path each time, so that a directory that was replaced is noticed.
     pub fn open(&self) -> Result<Dir<'_>> {
-        let open = || rustix::fs::open(&self.path, self.flags, Mode::empty());
-        let opened = match open() {
-            Err(Errno::NOENT) => {
-                // The holders know who may use the directory, so it is left for them to make.
+        let opened = match self.open_existing() {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                // Its leases' owners know who may use the directory, so it is left for them to make.
                 let marks = self.marks().filter(|_| !self.was_seen());
-                match marks.map_or(0, |marks| marks.after(0).len()) {
-                    count @ 1.. if is_absent(&self.path) => return Err(self.lost_leases(count)),
-                    _ => self.create().and_then(|()| Ok(open()?)),
+                let count = |it: Marks| it.after(0).len() + usize::from(it.has(Marks::OF_QUEUE));
+                match marks.map_or(0, count) {
+                    count @ 1.. if !self.path.exists() => return Err(self.lost_leases(count)),
+                    _ => self.create().and_then(|()| self.open_existing()),
                 }
             }
-            other => other.map_err(io::Error::from),
+            other => other,
         };
-        let fd = opened.map_err(|cause| {
-            Error::io(
-                format_args!("use the state directory {}", self.path.display()),
-                cause,
-            )
-        })?;
+        let action = format_args!("use the state directory {}", self.path.display());
+        opened.map_err(|cause| Error::io(action, cause))
+    }
+
+    pub fn open_existing(&self) -> io::Result<Dir<'_>> {
+        let fd = rustix::fs::open(&self.path, self.flags, Mode::empty())?;
         Ok(Dir::new(fd, &self.path))
     }
 
     /// Made under another name first, so that nobody ever finds it with the maker's umask.
     fn create(&self) -> io::Result<()> {
-        let parent = self.path.parent().unwrap_or(&self.path);
+        let path = match self.path.is_symlink() {
+            // Its target may be on a disk that is not mounted.
+            true if !self.was_seen() => return Err(io::Error::other("it is a link to nothing")),
+            true => &self.places[0],
+            false => &self.path,
+        };
+        let parent = path.parent().unwrap_or(path);
         // A parent that has gone may have been what kept others out.
         if !self.was_seen() {
             fs::create_dir_all(parent)?;
@@ -170,8 +176,8 @@ impl Location {
         let draft = parent.join(format!(".gpudibs-{}", super::dir::unique_suffix()));
         DirBuilder::new().mode(0o700).create(&draft)?;
         let renamed = self.set_access(&draft).and_then(|()| {
-            match rustix::fs::renameat_with(CWD, &draft, CWD, &self.path, RenameFlags::NOREPLACE) {
-                Err(Errno::INVAL | Errno::NOSYS) => fs::rename(&draft, &self.path),
+            match rustix::fs::renameat_with(CWD, &draft, CWD, path, RenameFlags::NOREPLACE) {
+                Err(Errno::INVAL | Errno::NOSYS) => fs::rename(&draft, path),
                 other => Ok(other?),
             }
         });

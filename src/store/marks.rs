@@ -4,63 +4,89 @@
 //! of the directory's name and then the grant's stamp. Any user can see such a lock, and it ends with
 //! the last process that has the descriptor.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::ledger::Continuity;
 use crate::sys::range_locks;
 
-/// The marks of one state directory.
-pub(crate) struct Marks {
-    parent: File,
-    first_byte: u64,
-}
+/// The marks of one state directory: each parent, with the first byte for the name there.
+pub(crate) struct Marks(Vec<(File, u64)>);
 
-/// One holder's mark. Dropping it leaves the mark to any forked children.
+/// One lease's mark. Dropping it leaves the mark to any forked children.
 pub(crate) struct Mark(Marks, u64);
 
+/// Where a directory really is, and then where its link is if it has one. Either may be removed.
+pub(super) fn places(dir: &Path) -> Vec<PathBuf> {
+    let in_parent = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let spelled = in_parent(dir).unwrap_or(dir.to_owned());
+    let dangling = || in_parent(&spelled.with_file_name("").join(spelled.read_link().ok()?));
+    let real = dir.canonicalize().ok().or_else(dangling);
+    let mut places = Vec::from_iter(real.filter(|real| *real != spelled));
+    places.push(spelled);
+    places
+}
+
 impl Marks {
-    /// None if the parent is missing or may not be read.
+    /// The stamp of a queue, which has granted nothing but knows who may use the directory.
+    pub const OF_QUEUE: u64 = 0;
+
     pub fn of(dir: &Path) -> Option<Self> {
-        let digest = u64::from(crc32fast::hash(dir.file_name()?.as_bytes()));
-        Some(Self {
-            parent: File::open(dir.parent()?).ok()?,
-            first_byte: digest.wrapping_mul(Continuity::STAMPS) % (1 << 63),
-        })
+        Self::at(&places(dir))
     }
 
-    fn byte(&self, stamp: u64) -> u64 {
-        self.first_byte + stamp.min(Continuity::STAMPS - 1)
+    /// None if no parent is there to be read.
+    pub(super) fn at(places: &[PathBuf]) -> Option<Self> {
+        let open = |place: &PathBuf| {
+            let digest = u64::from(crc32fast::hash(place.file_name()?.as_bytes()));
+            let first_byte = digest.wrapping_mul(Continuity::STAMPS) % (1 << 63);
+            Some((File::open(place.parent()?).ok()?, first_byte))
+        };
+        Some(Self(places.iter().filter_map(open).collect())).filter(|it| !it.0.is_empty())
+    }
+
+    /// Each parent, with the byte for the stamp.
+    fn bytes(&self, stamp: u64) -> impl Iterator<Item = (&File, u64)> {
+        let offset = stamp.min(Continuity::STAMPS - 1);
+        self.0
+            .iter()
+            .map(move |(parent, first)| (parent, first + offset))
     }
 
     pub fn has(&self, stamp: u64) -> bool {
-        let byte = self.byte(stamp);
-        range_locks::find_mark(&self.parent, byte..byte + 1).is_some()
+        self.bytes(stamp)
+            .any(|(parent, byte)| range_locks::find_mark(parent, byte..byte + 1).is_some())
     }
 
     /// The stamps of all marks after this one.
-    pub fn after(&self, stamp: u64) -> Vec<u64> {
-        let mut found = Vec::new();
-        let mut ranges = vec![(self.byte(stamp) + 1, self.byte(u64::MAX))];
-        while let Some((start, end)) = ranges.pop() {
-            if let Some(byte) = range_locks::find_mark(&self.parent, start..end) {
-                found.push(byte - self.first_byte);
-                ranges.extend([(start, byte), (byte + 1, end)]);
+    pub fn after(&self, stamp: u64) -> BTreeSet<u64> {
+        let mut found = BTreeSet::new();
+        for ((parent, byte), (_, first)) in self.bytes(stamp).zip(&self.0) {
+            let mut ranges = vec![(byte + 1, first + (Continuity::STAMPS - 1))];
+            while let Some((start, end)) = ranges.pop() {
+                if let Some(byte) = range_locks::find_mark(parent, start..end) {
+                    found.insert(byte - first);
+                    ranges.extend([(start, byte), (byte + 1, end)]);
+                }
             }
         }
         found
     }
 
     pub fn mark(self, stamp: u64) -> Mark {
-        range_locks::mark(&self.parent, self.byte(stamp));
+        self.bytes(stamp)
+            .for_each(|(parent, byte)| range_locks::mark(parent, byte));
         Mark(self, stamp)
     }
 }
 
 impl Mark {
-    /// Removes it for forked children too, once the lease has ended.
+    /// Removes it for every process that shares it, once the lease has no work left.
     pub fn erase(self) {
-        range_locks::unmark(&self.0.parent, self.0.byte(self.1));
+        self.0
+            .bytes(self.1)
+            .for_each(|(parent, byte)| range_locks::unmark(parent, byte));
     }
 }

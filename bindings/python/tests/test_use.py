@@ -1,3 +1,4 @@
+import fcntl
 import os
 import subprocess
 import sys
@@ -195,3 +196,19 @@ def test_use_warns_that_a_process_may_see_only_one_mig_instance(start, monkeypat
         print(*(warning.message for warning in caught))
     """)
     assert "only one MIG instance" in program.finish()[0]
+
+
+@pytest.mark.parametrize("begin", ["gpudibs.use()", "lease = gpudibs.acquire()"])
+def test_job_that_ends_while_the_lock_is_stuck_is_recorded_as_released(start, begin):
+    end = "lease.release()" if "lease" in begin else ""
+    job = start(f"{begin}; print('held', flush=True); input(); {end}")
+    job.line()
+    lock = os.open(gpudibs.Pool().dir, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    job.tell()
+    job.process.wait()
+    os.close(lock)
+    assert [event.kind for event in gpudibs.Pool().history().events] == [
+        "grant",
+        "release",
+    ]

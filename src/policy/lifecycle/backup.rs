@@ -7,13 +7,15 @@ pub(crate) struct Backup(pub Ledger);
 
 impl Backup {
     pub fn of(ledger: &Ledger, entry: &Entry) -> Self {
-        let without_links = |record: &DeviceRecord| DeviceRecord {
+        let bare = |record: &DeviceRecord| DeviceRecord {
             links: Vec::new(),
+            // It may be undone without the owner's knowing.
+            drain: None,
             ..record.clone()
         };
         Self(Ledger {
             continuity: ledger.continuity.clone(),
-            devices: ledger.devices.iter().map(without_links).collect(),
+            devices: ledger.devices.iter().map(bare).collect(),
             capacity: ledger.capacity.clone(),
             leases: vec![entry.clone()],
             ..Ledger::default()
@@ -55,9 +57,14 @@ impl Backup {
         }
         entry.displaced = None;
         slots_mut(&mut entry).for_each(|slot| *slot = self.slot_in(ledger, *slot));
+        let gang = entry.gang_id();
         match ledger.leases.binary_search_by_key(&entry.id, |it| it.id) {
             Ok(at) => ledger.leases[at] = entry,
             Err(at) => ledger.leases.insert(at, entry),
+        }
+        // The launcher's record may be from before its members took their places.
+        if let Some(hold) = ledger.get_mut(gang).and_then(|it| it.hold.as_mut()) {
+            hold.placeholders.clear();
         }
         if ledger.capacity.is_empty() {
             ledger.capacity = self.0.capacity.clone();
@@ -65,9 +72,6 @@ impl Backup {
         let continuity = &mut ledger.continuity;
         continuity.missing.retain(|&it| Some(it) != self.stamp());
         continuity.last_stamp = continuity.last_stamp.max(self.stamp().unwrap_or(0));
-        for drained in (0..self.0.devices.len()).filter(|&it| self.0.devices[it].drain.is_some()) {
-            self.slot_in(ledger, drained);
-        }
     }
 
     /// Where `ledger` has one of the backup's devices. It is added if need be.

@@ -69,6 +69,7 @@ impl<'a> Attempt<'a> {
                     keeper.channel.send(&KeeperCommand::Stop(stop.clone()));
                     self.announce(stop);
                 }
+                Event::LeaseEnded => keeper.channel.send(&KeeperCommand::ListenAlone),
                 Event::Message => match keeper.channel.receive() {
                     Some(KeeperEvent::Forked(_)) => {}
                     Some(KeeperEvent::TermSent(stop)) => {

@@ -29,6 +29,8 @@ pub enum KeeperCommand {
     /// Send this signal to the command.
     Signal(i32),
     Stop(StopRequest),
+    /// `run` no longer hears from the pool.
+    ListenAlone,
 }
 
 /// From the keeper to `run`.
@@ -127,6 +129,11 @@ impl RunConfig<'_> {
             Event::Message => match run.receive() {
                 Some(KeeperCommand::Signal(signal)) => supervisor.job.signal_command(signal),
                 Some(KeeperCommand::Stop(stop)) => stop_job(supervisor, stop),
+                Some(KeeperCommand::ListenAlone) => supervisor
+                    .sources
+                    .attempt
+                    .iter_mut()
+                    .for_each(AttemptWatch::listen_alone),
                 None => supervisor.sources.peer = None,
             },
             _ => {}
