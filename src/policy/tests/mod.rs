@@ -8,6 +8,7 @@ mod fair_share;
 mod gangs;
 mod host_changes;
 mod inheritance;
+mod model;
 mod pings;
 mod placement;
 mod properties;
