@@ -1,15 +1,18 @@
 //! Whole GPUs, shares, gangs and evictions under kill -9: no double grant, no lost wake-up, no growth.
 //!
 //! `SOAK_GRANTS` and `SOAK_KILLS` set the size. `SOAK_SEED` fixes each process's choices, though not
-//! how the kernel interleaves them.
+//! how the kernel interleaves them. `overnight` has the milder disturbances.
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../stand_in/mod.rs"]
+mod stand_in;
 
 mod actor;
 mod arena;
 mod board;
 mod footprint;
+mod overnight;
 
 use std::time::{Duration, Instant};
 
