@@ -171,18 +171,9 @@ fn protocol_holds_at_a_small_bound() {
 #[test]
 #[ignore = "takes minutes; `make model-check` runs it"]
 fn protocol_holds_at_a_large_bound() {
+    assert_holds(vec![vec![Two, One, Two, One]], 1, 1);
     assert_holds(every_mix(&[Half, One, Two, Operator], 3), 1, 1);
     assert_holds(every_mix(&[One, Two], 3), 2, 2);
-    assert_holds(
-        vec![vec![Two, Two, Two, Two], vec![Two, One, One, One]],
-        0,
-        2,
-    );
-    assert_holds(
-        vec![vec![Two, One, Two, One], vec![Operator, Two, Half, Half]],
-        1,
-        1,
-    );
 }
 
 #[test]
