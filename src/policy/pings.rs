@@ -33,7 +33,7 @@ pub(super) fn due(
     let mut intervals = intervals_in_the_way(plan);
     // A waiter that leads or polls checks in by itself, so it is pinged only once it has failed to.
     for (id, duty) in assignments {
-        if duty.is_lead || duty.poll.is_some() {
+        if duty.has_own_timer() {
             let interval = intervals.entry(*id).or_insert(Millis::MAX);
             *interval = (duty.period + PING_MILLIS).min(*interval);
         }

@@ -38,6 +38,11 @@ pub(crate) struct WatchAssignment {
 }
 
 impl WatchAssignment {
+    /// Whether it checks in at each period, and not only once the heartbeat has stopped.
+    pub fn has_own_timer(&self) -> bool {
+        self.is_lead || self.lists_devices || self.poll.is_some()
+    }
+
     fn poll_every(&mut self, period: Millis) {
         self.poll = Some(self.poll.map_or(period, |poll| poll.min(period)));
         self.period = self.period.min(period);
@@ -111,7 +116,7 @@ fn assignments(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, WatchAss
         .map(|(entry, _)| entry.owner.scope)
         .collect();
     let mut latest_in_scope = BTreeMap::new();
-    let mut polled = BTreeSet::new();
+    let (mut polled, mut listing_scopes) = (BTreeSet::new(), BTreeSet::new());
     let has_drain = ledger.devices.iter().any(|record| record.drain.is_some());
     let wants_gpus = ledger.waiters().any(|(entry, _)| entry.gpus_asked() > 0);
     let answering = ledger
@@ -144,7 +149,9 @@ fn assignments(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, WatchAss
             assignment.poll_every((poll * period / WATCHER_MILLIS).max(least));
         }
         assignment.may_keep_driver = !has_drain && outage.is_none();
-        assignment.lists_devices = assignment.is_lead && assignment.may_keep_driver && wants_gpus;
+        // A lead of version 0.1.0 lists no devices, so the first waiter that can does it instead.
+        let is_first_that_can = ticket.rules > 0 && listing_scopes.insert(scope);
+        assignment.lists_devices = is_first_that_can && assignment.may_keep_driver && wants_gpus;
         (entry.id, assignment)
     });
     assignments.collect()

@@ -238,7 +238,7 @@ impl Handle {
     /// itself.
     fn heartbeat_is_fresh(&self, state: &mut State) -> bool {
         let assignment = &state.watching.assignment;
-        if assignment.is_lead || assignment.poll.is_some() || state.phase != Phase::Waiting {
+        if assignment.has_own_timer() || state.phase != Phase::Waiting {
             return false;
         }
         let (Some(beat), now) = (heartbeat::read(&self.pool.location), Instant::now()) else {
@@ -297,7 +297,7 @@ impl Handle {
     fn settle_driver(&self, watching: &mut WatchState, before: &WatchAssignment) {
         let keeps = |assignment: &WatchAssignment| {
             assignment.may_keep_driver
-                && (assignment.is_lead || assignment.poll.is_some())
+                && assignment.has_own_timer()
                 && (assignment.lists_devices || self.request.needs_devices())
         };
         if !keeps(&watching.assignment) {

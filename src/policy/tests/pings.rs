@@ -122,3 +122,18 @@ fn duty_of_a_stopped_waiter_passes_to_the_next() {
     let (duty, _) = policy::assign_watches(&mut world.ledger, &plan, Some(next), world.now);
     assert!(duty.is_lead && duty.poll.is_some());
 }
+
+#[test]
+fn first_new_waiter_lists_the_devices_behind_a_released_lead() {
+    let mut world = World::new("dgx-h100", "");
+    world.ask(1, "gpus=8");
+    let queue = [1; 3].map(|uid| world.ask(uid, "gpus=8"));
+    let lead = world.ledger.get_mut(queue[0]).unwrap();
+    lead.ticket.as_mut().unwrap().rules = 0;
+    let plan = world.plan();
+    let duty = |id| policy::assign_watches(&mut world.ledger, &plan, Some(id), world.now).0;
+    assert_eq!(
+        queue.map(duty).map(|it| it.lists_devices),
+        [false, true, false]
+    );
+}

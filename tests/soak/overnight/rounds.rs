@@ -62,7 +62,7 @@ impl Disturbance {
         match self {
             LostDirectory | DeletedLedger => (false, false),
             FullDisk | DeletedFifos | DriverFault | Housekeeping => (true, false),
-            // Only the lead lists the devices, which a released one does not do.
+            // A released waiter never learns of a GPU that comes after it has queued.
             MissingGpu => (true, false),
             _ => (true, true),
         }
