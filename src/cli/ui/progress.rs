@@ -25,6 +25,8 @@ pub struct Progress {
     latest: Option<LeaseStatus>,
     /// When to read the status, after a wake-up or a failed read.
     owed: Option<Instant>,
+    /// No wake-up causes a read before this, as a waiter in another's way is woken again and again.
+    rested_at: Option<Instant>,
     wakeups: u64,
     /// Only on a terminal: when to refresh the place in the queue, and how often.
     refresh: Option<(Instant, Duration)>,
@@ -38,7 +40,8 @@ impl Progress {
         let now = Instant::now();
         let was_woken = std::mem::replace(&mut self.wakeups, lease.wakeups()) != self.wakeups;
         if was_woken && self.latest.is_some() {
-            self.owed.get_or_insert(now + SETTLE);
+            self.owed
+                .get_or_insert((now + SETTLE).max(self.rested_at.unwrap_or(now)));
         }
         let is_live = self.refresh.is_some() && !terminal::is_background(stderr());
         // The shell has written past the line that we left.
@@ -69,11 +72,11 @@ impl Progress {
                 return;
             }
         };
+        let rest = (cpu_time().saturating_sub(started) * REST).min(SHORTEST_PERIOD * 10);
+        self.rested_at = Some(Instant::now() + rest);
         // Scripts give the jobs that they start side by side another stdin.
         if takes_escapes(stderr()) && stdin().is_terminal() {
-            let rest = cpu_time().saturating_sub(started) * REST;
-            let period =
-                rest.clamp(SHORTEST_PERIOD, SHORTEST_PERIOD * 10) * info.position.unwrap_or(1);
+            let period = rest.max(SHORTEST_PERIOD) * info.position.unwrap_or(1);
             self.refresh = Some((Instant::now() + period, period));
         }
         match &self.latest {
