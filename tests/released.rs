@@ -89,3 +89,24 @@ fn released_waiter_that_has_lost_its_fifo_blocks_nobody() {
         deaf.has_started() || next.has_started()
     });
 }
+
+#[test_with::env(RELEASED_GPUDIBS)]
+#[test]
+fn duty_of_a_stopped_waiter_passes_on_while_a_released_one_checks_in() {
+    let pool = TestPool::editable("dgx-h100");
+    let mut holder = pool.holder("--devices 0");
+    let _other = pool.holder("--devices 1");
+    let [stopped, next] = ["--devices 0"; 2].map(|keys| pool.waiter(keys));
+    let released = Job::start(&mut pool.released(None, "run --devices 1"));
+    pool.wait_queued(&released);
+    pool.edit_machine(|machine| machine["devices"][0]["fault"] = "too hot".into());
+    holder.finish().succeeds();
+    wait_until("both to find the fault", || {
+        [&stopped, &next]
+            .iter()
+            .all(|it| it.stderr().contains("too hot"))
+    });
+    pool.pause(&stopped);
+    pool.edit_machine(|machine| machine["devices"][0]["fault"] = serde_json::Value::Null);
+    next.wait_started();
+}

@@ -241,7 +241,10 @@ impl Handle {
         if assignment.has_own_timer() || state.phase != Phase::Waiting {
             return false;
         }
-        let (Some(beat), now) = (heartbeat::read(&self.pool.location), Instant::now()) else {
+        let (Some(beat), now) = (
+            heartbeat::read_for_standby(&self.pool.location),
+            Instant::now(),
+        ) else {
             return false;
         };
         // The queue may have grown since this waiter checked in, which slows the lead down.
@@ -271,7 +274,7 @@ impl Handle {
                 .map(|it| it.mark(Marks::OF_QUEUE));
         }
         watching.heartbeat =
-            heartbeat::read(&self.pool.location).map(|beat| (beat, Instant::now()));
+            heartbeat::read_for_standby(&self.pool.location).map(|beat| (beat, Instant::now()));
         watching.owes_check_in = false;
         let mut any_gone = false;
         if let Ok(dir) = self.pool.location.open() {

@@ -29,6 +29,15 @@ pub(crate) fn read(location: &Location) -> Option<Beat> {
     })
 }
 
+/// A stamp that only the check-ins of later waiters than version 0.1.0 keep changing. That version
+/// hands over no duty that it does not know, so its check-ins must not reassure the others.
+pub(crate) fn read_for_standby(location: &Location) -> Option<Beat> {
+    Some(Beat {
+        at: location.path().metadata().ok()?.accessed().ok()?,
+        ..read(location)?
+    })
+}
+
 pub(crate) fn beat(dir: &Dir<'_>) {
     let now = Timespec {
         tv_sec: 0,
@@ -38,5 +47,7 @@ pub(crate) fn beat(dir: &Dir<'_>) {
         last_access: now,
         last_modification: now,
     };
-    let _ = rustix::fs::utimensat(dir.file(), MAIN, &times, AtFlags::SYMLINK_NOFOLLOW);
+    for name in [MAIN, "."] {
+        let _ = rustix::fs::utimensat(dir.file(), name, &times, AtFlags::SYMLINK_NOFOLLOW);
+    }
 }

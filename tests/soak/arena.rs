@@ -136,7 +136,8 @@ impl Arena {
         };
         let victim = self.start(command, "victim", seat, 0, random);
         self.hear(&victim);
-        pause(random);
+        // A blind victim has to live long enough to be granted something.
+        (0..if is_blind { 20 } else { 1 }).for_each(|_| pause(random));
         victim.kill_group();
         let tenant = victim.tenant;
         let was_killed = victim.finish().signal() == Some(libc::SIGKILL);
