@@ -2,6 +2,8 @@
 
 mod common;
 
+use serde_json::json;
+
 use common::*;
 
 const HEAVY: Identity = Identity::user(60_001);
@@ -94,6 +96,9 @@ fn released_waiter_that_has_lost_its_fifo_blocks_nobody() {
 #[test]
 fn duty_of_a_stopped_waiter_passes_on_while_a_released_one_checks_in() {
     let pool = TestPool::editable("dgx-h100");
+    // With only the fields that the released version reads.
+    let gpu = |index| json!({"index": index, "uuid": format!("GPU-{index:08x}"), "name": "GPU"});
+    pool.edit_machine(|machine| *machine = json!({"devices": [gpu(0), gpu(1)]}));
     let mut holder = pool.holder("--devices 0");
     let _other = pool.holder("--devices 1");
     let [stopped, next] = ["--devices 0"; 2].map(|keys| pool.waiter(keys));
@@ -107,6 +112,6 @@ fn duty_of_a_stopped_waiter_passes_on_while_a_released_one_checks_in() {
             .all(|it| it.stderr().contains("too hot"))
     });
     pool.pause(&stopped);
-    pool.edit_machine(|machine| machine["devices"][0]["fault"] = serde_json::Value::Null);
+    pool.edit_machine(|machine| machine["devices"][0]["fault"] = json!(null));
     next.wait_started();
 }

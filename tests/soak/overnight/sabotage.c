@@ -79,7 +79,7 @@ int openat(int dir, const char *path, int flags, ...) __attribute__((alias("open
 #ifdef Anxious
 int statx(int dir, const char *path, int flags, unsigned mask, struct statx *file) {
     int outcome = syscall(SYS_statx, dir, path, flags, mask, file);
-    if (outcome == 0 && strstr(path, "allocations.json")) file->stx_mtime = file->stx_btime;
+    if (outcome == 0) file->stx_atime = file->stx_btime;
     return outcome;
 }
 #endif
