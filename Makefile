@@ -97,6 +97,7 @@ dist: build/dist-tools/ready
 	build/dist-tools/bin/auditwheel show --json dist/gpudibs-*.whl | grep '"overall_tag": "manylinux_2_17_'
 
 include bindings/jvm/jvm.mk
+include bindings/jvm/maven.mk
 include tests/spark/spark.mk
 include tests/soak/soak.mk
 include fuzz/fuzz.mk

@@ -9,7 +9,7 @@ import org.gpudibs.Request;
 /**
  * A worker that leases GPUs and runs a command on them.
  *
- * <pre>java -cp dist/gpudibs-0.1.0.jar examples/Worker.java 2 python train.py</pre>
+ * <pre>java -cp dist/gpudibs-0.2.0.jar examples/Worker.java 2 python train.py</pre>
  */
 public final class Worker {
   private Worker() {}

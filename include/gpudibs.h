@@ -49,7 +49,7 @@
 #include <stdint.h>
 
 /** The version of this header. gpudibs_version gives that of the library. */
-#define GPUDIBS_VERSION "0.1.0"
+#define GPUDIBS_VERSION "0.2.0"
 
 /* Keys for gpudibs_options_set, which describes them. */
 #define GPUDIBS_OPTION_DIR "dir"
@@ -273,7 +273,7 @@ typedef struct gpudibs_string_list {
 } gpudibs_string_list;
 
 /**
- * The library's version, such as "0.1.0", as static text.
+ * The library's version, such as "0.2.0", as static text.
  */
 const char *gpudibs_version(void);
 

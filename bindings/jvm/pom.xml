@@ -5,7 +5,7 @@
 
   <groupId>org.gpudibs</groupId>
   <artifactId>gpudibs</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <name>gpudibs</name>
   <description>Lease the GPUs of a shared Linux host, with no daemon</description>
   <licenses>

@@ -33,7 +33,7 @@ pub(super) fn call_with_text(
     call_with_output(out, err, || Ok(c_string(text()?).into_raw()))
 }
 
-/// The library's version, such as "0.1.0", as static text.
+/// The library's version, such as "0.2.0", as static text.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
