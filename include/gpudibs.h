@@ -2,14 +2,21 @@
  * gpudibs: lease the GPUs of a shared Linux host, with no daemon.
  * SPDX-License-Identifier: Apache-2.0
  *
+ *     gpudibs_pool *pool = NULL;
+ *     gpudibs_lease *lease = NULL;
+ *     gpudibs_request *request = gpudibs_request_new();
+ *     if (gpudibs_request_set(request, GPUDIBS_KEY_GPUS, "2", NULL) == GPUDIBS_OK &&
+ *         gpudibs_pool_open(NULL, &pool, NULL) == GPUDIBS_OK &&
+ *         gpudibs_pool_acquire(pool, request, GPUDIBS_WAIT_FOREVER, &lease, NULL) == GPUDIBS_OK)
+ *         train(gpudibs_lease_device(lease, 0)->ordinal, gpudibs_lease_device(lease, 1)->ordinal);
+ *     gpudibs_lease_free(lease); // gives the GPUs back
+ *     gpudibs_pool_free(pool);
+ *     gpudibs_request_free(request);
+ *
  * A pool is the host's GPUs and the directory in which all processes record their leases. A request
  * says what is wanted, as keys and values. Submitting it to a pool gives a lease, which waits in a
- * queue until it is granted, and lasts until it is released or its processes are gone.
- *
- * A typical program calls gpudibs_pool_open, gpudibs_request_new, gpudibs_request_set and
- * gpudibs_pool_acquire. It then reads gpudibs_lease_device or gpudibs_lease_env, does its work, and
- * calls gpudibs_lease_free. A scheduler uses gpudibs_pool_submit, gpudibs_pool_fd and
- * gpudibs_pool_next in place of gpudibs_pool_acquire, so that it never blocks.
+ * queue until it is granted, and lasts until it is released or its processes are gone. A scheduler
+ * uses gpudibs_pool_submit, gpudibs_pool_fd and gpudibs_pool_next, so that it never blocks.
  *
  * These rules hold for every function below.
  *
@@ -50,46 +57,9 @@
 
 /** The version of this header. gpudibs_version gives that of the library. */
 #define GPUDIBS_VERSION "0.2.0"
-
-/* Keys for gpudibs_options_set, which describes them. */
-#define GPUDIBS_OPTION_DIR "dir"
-#define GPUDIBS_OPTION_SIMULATE "simulate"
-#define GPUDIBS_OPTION_LOCK_TIMEOUT "lock-timeout"
-#define GPUDIBS_OPTION_OWNER "owner"
-#define GPUDIBS_OPTION_COMMAND "command"
-#define GPUDIBS_OPTION_KEEP_DRIVER "keep-driver"
-
-/* Keys for gpudibs_request_set. gpudibs_key and `gpudibs run --help` describe them. */
-#define GPUDIBS_KEY_GPUS "gpus"
-#define GPUDIBS_KEY_DEVICES "devices"
-#define GPUDIBS_KEY_PREFER "prefer"
-#define GPUDIBS_KEY_MODEL "model"
-#define GPUDIBS_KEY_MIN_GPU_MEM "min-gpu-mem"
-#define GPUDIBS_KEY_GPU_MEM "gpu-mem"
-#define GPUDIBS_KEY_MIG "mig"
-#define GPUDIBS_KEY_NVLINK "nvlink"
-#define GPUDIBS_KEY_CPUS "cpus"
-#define GPUDIBS_KEY_HOST_MEM "host-mem"
-#define GPUDIBS_KEY_DISK "disk"
-#define GPUDIBS_KEY_PORTS "ports"
-#define GPUDIBS_KEY_RESOURCE "resource"
-#define GPUDIBS_KEY_IGNORE_UNMANAGED "ignore-unmanaged"
-#define GPUDIBS_KEY_WITHIN "within"
-#define GPUDIBS_KEY_NAME "name"
-#define GPUDIBS_KEY_RESTART_WINDOW "restart-window"
-#define GPUDIBS_KEY_USER "user"
-#define GPUDIBS_KEY_APP "app"
-#define GPUDIBS_KEY_GANG "gang"
-#define GPUDIBS_KEY_CLAIM_WITHIN "claim-within"
-#define GPUDIBS_KEY_GROUP "group"
-#define GPUDIBS_KEY_QUEUE "queue"
-#define GPUDIBS_KEY_PRIORITY "priority"
-#define GPUDIBS_KEY_PREEMPTIBLE "preemptible"
-#define GPUDIBS_KEY_REQUEUE "requeue"
-#define GPUDIBS_KEY_GRACE "grace"
-#define GPUDIBS_KEY_TIME_LIMIT "time-limit"
-#define GPUDIBS_KEY_NOTE "note"
-#define GPUDIBS_KEY_EXPORT_UUIDS "export-uuids"
+#define GPUDIBS_VERSION_MAJOR 0
+#define GPUDIBS_VERSION_MINOR 2
+#define GPUDIBS_VERSION_PATCH 0
 
 #ifdef __cplusplus
 extern "C" {
@@ -130,13 +100,140 @@ typedef struct gpudibs_request gpudibs_request;
 typedef struct gpudibs_snapshot gpudibs_snapshot;
 
 /* ================================================================================================
- * Statuses and errors.
+ * The main calls.
  * ================================================================================================ */
 
 /**
  * How a call went: GPUDIBS_OK, GPUDIBS_PENDING or a failure. Values are only ever added.
  */
 typedef int32_t gpudibs_status;
+
+/**
+ * Opens a pool, reading the environment now and not again. `options` may be NULL. Free the pool
+ * with gpudibs_pool_free.
+ */
+gpudibs_status gpudibs_pool_open(const struct gpudibs_options *options,
+                                 struct gpudibs_pool **out,
+                                 struct gpudibs_error **err);
+
+/**
+ * Makes a request for one GPU. Free it with gpudibs_request_free.
+ */
+struct gpudibs_request *gpudibs_request_new(void);
+
+/**
+ * Sets a key to text written as on the command line. A flag takes "true", "false", "1" or "0".
+ * An unknown key or a bad value gives GPUDIBS_INVALID_REQUEST and leaves the request as it was.
+ */
+gpudibs_status gpudibs_request_set(struct gpudibs_request *request,
+                                   const char *key,
+                                   const char *value,
+                                   struct gpudibs_error **err);
+
+/**
+ * Waits in the queue until the request is granted. A `timeout_ms` of 0 tries once, and
+ * GPUDIBS_WAIT_FOREVER has no limit. When time runs out the request is withdrawn, and the status
+ * is GPUDIBS_BUSY. Free the lease with gpudibs_lease_free.
+ *
+ * Signals do not end the wait. For one that can be interrupted, use gpudibs_pool_submit.
+ */
+gpudibs_status gpudibs_pool_acquire(const struct gpudibs_pool *pool,
+                                    const struct gpudibs_request *request,
+                                    int64_t timeout_ms,
+                                    struct gpudibs_lease **out,
+                                    struct gpudibs_error **err);
+
+/**
+ * How many devices were granted. It is 0 before the grant.
+ */
+size_t gpudibs_lease_device_count(const struct gpudibs_lease *lease);
+
+/**
+ * Granted device number `i`. The record lives until the lease is freed.
+ */
+const struct gpudibs_device *gpudibs_lease_device(const struct gpudibs_lease *lease, size_t i);
+
+/**
+ * How many variables a program under this lease needs. It is 0 before the grant.
+ */
+size_t gpudibs_lease_env_count(const struct gpudibs_lease *lease);
+
+/**
+ * Variable number `i`, for the caller to set: the library never changes the environment. The
+ * record lives until the lease is freed.
+ */
+const struct gpudibs_env_var *gpudibs_lease_env(const struct gpudibs_lease *lease, size_t i);
+
+/**
+ * Releases the lease, unless it was detached, and frees the handle. To learn of a failure, call
+ * gpudibs_lease_release first. If another thread waits on the lease, cancel it and let that wait
+ * return before freeing.
+ */
+void gpudibs_lease_free(struct gpudibs_lease *lease);
+
+/**
+ * Frees a request. Leases that were made from it are not affected.
+ */
+void gpudibs_request_free(struct gpudibs_request *request);
+
+/**
+ * Frees a pool. Its leases stay as they are, and their handles stay valid.
+ */
+void gpudibs_pool_free(struct gpudibs_pool *pool);
+
+/**
+ * What happened, to what, and what to do next. It may have several lines.
+ */
+const char *gpudibs_error_message(const struct gpudibs_error *error);
+
+/**
+ * Frees an error.
+ */
+void gpudibs_error_free(struct gpudibs_error *error);
+
+/* Keys for gpudibs_request_set. gpudibs_key and `gpudibs run --help` describe them. */
+#define GPUDIBS_KEY_GPUS "gpus"
+#define GPUDIBS_KEY_DEVICES "devices"
+#define GPUDIBS_KEY_PREFER "prefer"
+#define GPUDIBS_KEY_MODEL "model"
+#define GPUDIBS_KEY_MIN_GPU_MEM "min-gpu-mem"
+#define GPUDIBS_KEY_GPU_MEM "gpu-mem"
+#define GPUDIBS_KEY_MIG "mig"
+#define GPUDIBS_KEY_NVLINK "nvlink"
+#define GPUDIBS_KEY_CPUS "cpus"
+#define GPUDIBS_KEY_HOST_MEM "host-mem"
+#define GPUDIBS_KEY_DISK "disk"
+#define GPUDIBS_KEY_PORTS "ports"
+#define GPUDIBS_KEY_RESOURCE "resource"
+#define GPUDIBS_KEY_IGNORE_UNMANAGED "ignore-unmanaged"
+#define GPUDIBS_KEY_WITHIN "within"
+#define GPUDIBS_KEY_NAME "name"
+#define GPUDIBS_KEY_RESTART_WINDOW "restart-window"
+#define GPUDIBS_KEY_USER "user"
+#define GPUDIBS_KEY_APP "app"
+#define GPUDIBS_KEY_GANG "gang"
+#define GPUDIBS_KEY_CLAIM_WITHIN "claim-within"
+#define GPUDIBS_KEY_GROUP "group"
+#define GPUDIBS_KEY_QUEUE "queue"
+#define GPUDIBS_KEY_PRIORITY "priority"
+#define GPUDIBS_KEY_PREEMPTIBLE "preemptible"
+#define GPUDIBS_KEY_REQUEUE "requeue"
+#define GPUDIBS_KEY_GRACE "grace"
+#define GPUDIBS_KEY_TIME_LIMIT "time-limit"
+#define GPUDIBS_KEY_NOTE "note"
+#define GPUDIBS_KEY_EXPORT_UUIDS "export-uuids"
+
+/* Keys for gpudibs_options_set, which describes them. */
+#define GPUDIBS_OPTION_DIR "dir"
+#define GPUDIBS_OPTION_SIMULATE "simulate"
+#define GPUDIBS_OPTION_LOCK_TIMEOUT "lock-timeout"
+#define GPUDIBS_OPTION_OWNER "owner"
+#define GPUDIBS_OPTION_COMMAND "command"
+#define GPUDIBS_OPTION_KEEP_DRIVER "keep-driver"
+
+/* ================================================================================================
+ * Statuses and errors.
+ * ================================================================================================ */
 
 /**
  * Success.
@@ -244,15 +341,84 @@ const char *gpudibs_status_name(gpudibs_status status);
  */
 gpudibs_status gpudibs_error_status(const struct gpudibs_error *error);
 
-/**
- * What happened, to what, and what to do next. It may have several lines.
- */
-const char *gpudibs_error_message(const struct gpudibs_error *error);
+/* ================================================================================================
+ * Requests, and the table of their keys.
+ * ================================================================================================ */
 
 /**
- * Frees an error.
+ * One request key.
  */
-void gpudibs_error_free(struct gpudibs_error *error);
+typedef struct gpudibs_key_info {
+    /**
+     * Such as "min-gpu-mem".
+     */
+    const char *name;
+    /**
+     * Its short option on the command line, such as "g", or NULL.
+     */
+    const char *short_name;
+    /**
+     * What help calls its value. NULL for a flag.
+     */
+    const char *value_name;
+    /**
+     * What it means.
+     */
+    const char *help;
+    /**
+     * Whether setting it again adds a value, where other keys replace theirs.
+     */
+    bool repeatable;
+} gpudibs_key_info;
+
+/**
+ * Sets a key to a number: a count, a size in bytes, or 0 or 1 for a flag.
+ */
+gpudibs_status gpudibs_request_set_u64(struct gpudibs_request *request,
+                                       const char *key,
+                                       uint64_t value,
+                                       struct gpudibs_error **err);
+
+/**
+ * How many request keys this library knows.
+ */
+size_t gpudibs_key_count(void);
+
+/**
+ * Request key number `i`. The record lives as long as the process.
+ */
+const struct gpudibs_key_info *gpudibs_key(size_t i);
+
+/* ================================================================================================
+ * Options: how a pool is opened.
+ * ================================================================================================ */
+
+/**
+ * Makes options with every default. Free them with gpudibs_options_free.
+ */
+struct gpudibs_options *gpudibs_options_new(void);
+
+/**
+ * Sets one option. An unknown key or a bad value gives GPUDIBS_INVALID_REQUEST.
+ *
+ * - "dir": the state directory, in place of GPUDIBS_DIR.
+ * - "simulate": a built-in machine or a machine file, in place of GPUDIBS_SIMULATE.
+ * - "lock-timeout": how long to wait for the pool's lock, such as "500ms".
+ * - "owner": a pid. Leases are taken on its behalf, and are kept while it lives.
+ * - "command": the name of a command that this process supervises under its leases. Status shows
+ *   it, and gpudibs_pool_release needs GPUDIBS_RELEASE_FORCE while this process lives.
+ * - "keep-driver": "false" closes NVML after each call. By default it stays open until the pool
+ *   is freed, which spares each request its start but keeps an admin from resetting a GPU.
+ */
+gpudibs_status gpudibs_options_set(struct gpudibs_options *options,
+                                   const char *key,
+                                   const char *value,
+                                   struct gpudibs_error **err);
+
+/**
+ * Frees options. Pools that were opened with them are not affected.
+ */
+void gpudibs_options_free(struct gpudibs_options *options);
 
 /* ================================================================================================
  * Text that the caller owns, and the command line's ways of reading and writing values.
@@ -317,104 +483,6 @@ void gpudibs_string_free(char *text);
  * Frees a list of texts.
  */
 void gpudibs_string_list_free(struct gpudibs_string_list *list);
-
-/* ================================================================================================
- * Requests, and the table of their keys.
- * ================================================================================================ */
-
-/**
- * One request key.
- */
-typedef struct gpudibs_key_info {
-    /**
-     * Such as "min-gpu-mem".
-     */
-    const char *name;
-    /**
-     * Its short option on the command line, such as "g", or NULL.
-     */
-    const char *short_name;
-    /**
-     * What help calls its value. NULL for a flag.
-     */
-    const char *value_name;
-    /**
-     * What it means.
-     */
-    const char *help;
-    /**
-     * Whether setting it again adds a value, where other keys replace theirs.
-     */
-    bool repeatable;
-} gpudibs_key_info;
-
-/**
- * Makes a request for one GPU. Free it with gpudibs_request_free.
- */
-struct gpudibs_request *gpudibs_request_new(void);
-
-/**
- * Sets a key to text written as on the command line. A flag takes "true", "false", "1" or "0".
- * An unknown key or a bad value gives GPUDIBS_INVALID_REQUEST and leaves the request as it was.
- */
-gpudibs_status gpudibs_request_set(struct gpudibs_request *request,
-                                   const char *key,
-                                   const char *value,
-                                   struct gpudibs_error **err);
-
-/**
- * Sets a key to a number: a count, a size in bytes, or 0 or 1 for a flag.
- */
-gpudibs_status gpudibs_request_set_u64(struct gpudibs_request *request,
-                                       const char *key,
-                                       uint64_t value,
-                                       struct gpudibs_error **err);
-
-/**
- * Frees a request. Leases that were made from it are not affected.
- */
-void gpudibs_request_free(struct gpudibs_request *request);
-
-/**
- * How many request keys this library knows.
- */
-size_t gpudibs_key_count(void);
-
-/**
- * Request key number `i`. The record lives as long as the process.
- */
-const struct gpudibs_key_info *gpudibs_key(size_t i);
-
-/* ================================================================================================
- * Options: how a pool is opened.
- * ================================================================================================ */
-
-/**
- * Makes options with every default. Free them with gpudibs_options_free.
- */
-struct gpudibs_options *gpudibs_options_new(void);
-
-/**
- * Sets one option. An unknown key or a bad value gives GPUDIBS_INVALID_REQUEST.
- *
- * - "dir": the state directory, in place of GPUDIBS_DIR.
- * - "simulate": a built-in machine or a machine file, in place of GPUDIBS_SIMULATE.
- * - "lock-timeout": how long to wait for the pool's lock, such as "500ms".
- * - "owner": a pid. Leases are taken on its behalf, and are kept while it lives.
- * - "command": the name of a command that this process supervises under its leases. Status shows
- *   it, and gpudibs_pool_release needs GPUDIBS_RELEASE_FORCE while this process lives.
- * - "keep-driver": "false" closes NVML after each call. By default it stays open until the pool
- *   is freed, which spares each request its start but keeps an admin from resetting a GPU.
- */
-gpudibs_status gpudibs_options_set(struct gpudibs_options *options,
-                                   const char *key,
-                                   const char *value,
-                                   struct gpudibs_error **err);
-
-/**
- * Frees options. Pools that were opened with them are not affected.
- */
-void gpudibs_options_free(struct gpudibs_options *options);
 
 /* ================================================================================================
  * Sizes: what a lease has besides whole devices.
@@ -769,14 +837,6 @@ typedef struct gpudibs_lease_status {
 #define GPUDIBS_WAIT_FOREVER -1
 
 /**
- * Opens a pool, reading the environment now and not again. `options` may be NULL. Free the pool
- * with gpudibs_pool_free.
- */
-gpudibs_status gpudibs_pool_open(const struct gpudibs_options *options,
-                                 struct gpudibs_pool **out,
-                                 struct gpudibs_error **err);
-
-/**
  * The state directory. It is the file system's bytes, which need not be UTF-8.
  */
 const char *gpudibs_pool_dir(const struct gpudibs_pool *pool);
@@ -785,19 +845,6 @@ const char *gpudibs_pool_dir(const struct gpudibs_pool *pool);
  * The simulated machine, or NULL if the GPUs are real.
  */
 const char *gpudibs_pool_simulated(const struct gpudibs_pool *pool);
-
-/**
- * Waits in the queue until the request is granted. A `timeout_ms` of 0 tries once, and
- * GPUDIBS_WAIT_FOREVER has no limit. When time runs out the request is withdrawn, and the status
- * is GPUDIBS_BUSY. Free the lease with gpudibs_lease_free.
- *
- * Signals do not end the wait. For one that can be interrupted, use gpudibs_pool_submit.
- */
-gpudibs_status gpudibs_pool_acquire(const struct gpudibs_pool *pool,
-                                    const struct gpudibs_request *request,
-                                    int64_t timeout_ms,
-                                    struct gpudibs_lease **out,
-                                    struct gpudibs_error **err);
 
 /**
  * Puts the request in the queue and returns its lease, granted or not, without waiting. Follow it
@@ -877,11 +924,6 @@ gpudibs_status gpudibs_pool_config_warnings(const struct gpudibs_pool *pool,
 gpudibs_status gpudibs_pool_check_config(const struct gpudibs_pool *pool,
                                          struct gpudibs_error **err);
 
-/**
- * Frees a pool. Its leases stay as they are, and their handles stay valid.
- */
-void gpudibs_pool_free(struct gpudibs_pool *pool);
-
 /* ================================================================================================
  * Leases: waiting for one, keeping it and ending it.
  * ================================================================================================ */
@@ -900,6 +942,27 @@ const char *gpudibs_lease_id(const struct gpudibs_lease *lease);
 gpudibs_status gpudibs_lease_wait(const struct gpudibs_lease *lease,
                                   int64_t timeout_ms,
                                   struct gpudibs_error **err);
+
+/**
+ * Waits until the lease is asked to stop, and then returns GPUDIBS_OK; gpudibs_lease_info has the
+ * notice. When `timeout_ms` runs out the status is GPUDIBS_PENDING. Once the lease is over, as when
+ * another thread releases it, this gives a failure such as GPUDIBS_ENDED. It takes no news from
+ * gpudibs_pool_next.
+ */
+gpudibs_status gpudibs_lease_wait_for_stop(const struct gpudibs_lease *lease,
+                                           int64_t timeout_ms,
+                                           struct gpudibs_error **err);
+
+/**
+ * Stores a pointer with the lease, such as the job to run when gpudibs_pool_next reports it. The
+ * library never follows or frees it.
+ */
+void gpudibs_lease_set_user_data(const struct gpudibs_lease *lease, void *data);
+
+/**
+ * The pointer last given to gpudibs_lease_set_user_data, or NULL.
+ */
+void *gpudibs_lease_user_data(const struct gpudibs_lease *lease);
 
 /**
  * Withdraws a waiting request, from any thread, so that gpudibs_lease_wait returns
@@ -964,13 +1027,6 @@ gpudibs_status gpudibs_lease_detach(const struct gpudibs_lease *lease, struct gp
  */
 gpudibs_status gpudibs_lease_release(const struct gpudibs_lease *lease, struct gpudibs_error **err);
 
-/**
- * Releases the lease, unless it was detached, and frees the handle. To learn of a failure, call
- * gpudibs_lease_release first. If another thread waits on the lease, cancel it and let that wait
- * return before freeing.
- */
-void gpudibs_lease_free(struct gpudibs_lease *lease);
-
 /* ================================================================================================
  * Grants: what a lease was given. None of these calls does I/O.
  * ================================================================================================ */
@@ -1033,27 +1089,6 @@ const char *gpudibs_lease_within(const struct gpudibs_lease *lease);
  * The application of a granted lease, which is generated for a gang that names none, or NULL.
  */
 const char *gpudibs_lease_app(const struct gpudibs_lease *lease);
-
-/**
- * How many devices were granted. It is 0 before the grant.
- */
-size_t gpudibs_lease_device_count(const struct gpudibs_lease *lease);
-
-/**
- * Granted device number `i`. The record lives until the lease is freed.
- */
-const struct gpudibs_device *gpudibs_lease_device(const struct gpudibs_lease *lease, size_t i);
-
-/**
- * How many variables a program under this lease needs. It is 0 before the grant.
- */
-size_t gpudibs_lease_env_count(const struct gpudibs_lease *lease);
-
-/**
- * Variable number `i`, for the caller to set: the library never changes the environment. The
- * record lives until the lease is freed.
- */
-const struct gpudibs_env_var *gpudibs_lease_env(const struct gpudibs_lease *lease, size_t i);
 
 /**
  * What the payload may use besides whole devices: what was booked, less the overhead. It is NULL

@@ -190,16 +190,12 @@ public:
             throw Error(Status::Ended, "lease " + now.id + " has ended");
         return now.stop;
     }
-    /// Asks every 100 ms until there is a notice or time runs out, and leaves the pool's news to
-    /// Pool::next(). Polling Pool::fd() costs less and has no delay.
+    /// Empty if time runs out. It leaves the pool's news to Pool::next(), and throws Status::Ended
+    /// once the lease is over, as when another thread releases it.
     [[nodiscard]] std::optional<StopNotice> wait_for_stop(Duration time = forever) const {
-        using namespace std::chrono;
-        for (const auto start = steady_clock::now();;) {
-            const auto left = milliseconds(static_cast<std::int64_t>(time.ms())) -
-                              duration_cast<milliseconds>(steady_clock::now() - start);
-            if (auto notice = stop_notice(); notice || left <= 0ms) return notice;
-            std::this_thread::sleep_for(std::min(left, 100ms));
-        }
+        while (detail::call(gpudibs_lease_wait_for_stop, handle(), time.timeout()))
+            if (auto notice = stop_notice()) return notice; // unless another thread has requeued it
+        return std::nullopt;
     }
     /// Gives the resources back and queues for the next attempt. Follow it with wait().
     void requeue() const { detail::call(gpudibs_lease_requeue, handle()); }
@@ -213,6 +209,10 @@ public:
     void detach() const { detail::call(gpudibs_lease_detach, handle()); }
     /// What the destructor does, but a failure is reported.
     void release() const { detail::call(gpudibs_lease_release, handle()); }
+
+    /// Any pointer of the caller's, for the loop over Pool::next() to find again.
+    void set_user_data(void *data) const noexcept { gpudibs_lease_set_user_data(handle(), data); }
+    void *user_data() const noexcept { return gpudibs_lease_user_data(handle()); }
 
 private:
     detail::Owned<gpudibs_lease> c_;

@@ -147,6 +147,9 @@ scenarios! {
         descriptor_tells_a_holder_why_and_by_when_to_stop,
         suspended_lease_holds_nothing_until_it_is_resumed,
         adopted_lease_has_news_after_its_former_handle_is_freed,
+        wait_for_a_stop_ends_with_the_stop_and_leaves_its_news,
+        wait_for_a_stop_ends_with_the_lease,
+        user_data_comes_back_with_the_news,
     }
     waiting at_full_speed {
         one_descriptor_drives_many_pending_leases,
@@ -188,6 +191,20 @@ fn both_libraries_serve_cpp() {
         assert_eq!(program.run().stdout, "BUSY\n3\n");
         program.run_under_valgrind(LOST);
     }
+}
+
+#[test]
+fn example_that_opens_the_header_runs_and_sees_the_numeric_version() {
+    let example = HEADER
+        .lines()
+        .filter_map(|line| line.strip_prefix(" *     "));
+    let example: Vec<_> = example.take(10).collect();
+    let scratch = tempfile::tempdir().unwrap();
+    fs::write(scratch.path().join("example.inc"), example.join("\n")).unwrap();
+    let include = format!("-I{}", scratch.path().display());
+    let program = Program::build("example.c", Link::Shared, &["-std=c99", &include]);
+    let version = env!("CARGO_PKG_VERSION");
+    assert_eq!(program.run().stdout, format!("0 1\n{version} {version}\n"));
 }
 
 fn first_word(text: &str) -> &str {
@@ -334,7 +351,7 @@ fn released_abi_is_unchanged() {
 fn frozen_file_covers_the_whole_header() {
     let functions = declared_functions().into_iter();
     let mut wanted: Vec<_> = functions.map(|(name, _)| format!(", {name},")).collect();
-    let macros = defined_macros().filter(|&(name, _)| name != "GPUDIBS_VERSION");
+    let macros = defined_macros().filter(|&(name, _)| !name.starts_with("GPUDIBS_VERSION"));
     wanted.extend(macros.map(|(name, _)| format!("({name},")));
     for text in header_code().split("typedef struct ").skip(1) {
         let record = first_word(text);

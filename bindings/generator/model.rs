@@ -116,7 +116,10 @@ impl Api {
             });
         } else if let Some(rest) = line.strip_prefix("#define GPUDIBS_") {
             let (name, number) = rest.split_once(' ')?;
-            // The statuses come first in the header, and have no prefix.
+            if name.starts_with("VERSION") {
+                return None;
+            }
+            // The statuses come before any other family, and have no prefix.
             let (family, name) = if self.enums.is_empty() {
                 (&mut self.statuses, name)
             } else {

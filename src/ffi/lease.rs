@@ -1,7 +1,8 @@
 //! Leases: waiting for one, keeping it and ending it.
 
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
 
 use super::boundary::{
@@ -20,6 +21,7 @@ pub struct gpudibs_lease {
     pub(super) lease: Lease,
     pub(super) grants: Grants,
     id: CString,
+    user_data: AtomicPtr<c_void>,
     registry: Registry,
 }
 
@@ -28,6 +30,7 @@ impl gpudibs_lease {
         Self {
             id: c_string(lease.id().to_string()),
             grants: Grants::default(),
+            user_data: AtomicPtr::default(),
             lease,
             registry,
         }
@@ -60,6 +63,39 @@ pub extern "C" fn gpudibs_lease_wait(
         let granted = required(lease, "lease")?.lease.wait(timeout(timeout_ms)?)?;
         Ok(if granted { GPUDIBS_OK } else { GPUDIBS_PENDING })
     })
+}
+
+/// Waits until the lease is asked to stop, and then returns GPUDIBS_OK; gpudibs_lease_info has the
+/// notice. When `timeout_ms` runs out the status is GPUDIBS_PENDING. Once the lease is over, as when
+/// another thread releases it, this gives a failure such as GPUDIBS_ENDED. It takes no news from
+/// gpudibs_pool_next.
+#[unsafe(no_mangle)]
+pub extern "C" fn gpudibs_lease_wait_for_stop(
+    lease: Option<&gpudibs_lease>,
+    timeout_ms: i64,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call_with_status(err, || {
+        let lease = &required(lease, "lease")?.lease;
+        let asked = lease.wait_for_stop(timeout(timeout_ms)?)?;
+        Ok(if asked { GPUDIBS_OK } else { GPUDIBS_PENDING })
+    })
+}
+
+/// Stores a pointer with the lease, such as the job to run when gpudibs_pool_next reports it. The
+/// library never follows or frees it.
+#[unsafe(no_mangle)]
+pub extern "C" fn gpudibs_lease_set_user_data(lease: Option<&gpudibs_lease>, data: *mut c_void) {
+    if let Some(lease) = lease {
+        lease.user_data.store(data, Ordering::Release);
+    }
+}
+
+/// The pointer last given to gpudibs_lease_set_user_data, or NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn gpudibs_lease_user_data(lease: Option<&gpudibs_lease>) -> *mut c_void {
+    let data = lease.map(|lease| lease.user_data.load(Ordering::Acquire));
+    data.unwrap_or_default()
 }
 
 /// Withdraws a waiting request, from any thread, so that gpudibs_lease_wait returns

@@ -77,8 +77,14 @@ impl Lease {
 
     /// Waits to be granted; None waits for ever. False means still pending, with its place kept.
     pub fn wait(&self, timeout: Option<Duration>) -> Result<bool> {
-        self.own()?
-            .wait(timeout.and_then(|timeout| Instant::now().checked_add(timeout)))
+        self.own()?.wait_for_grant(deadline(timeout))
+    }
+
+    /// Waits to be asked to stop; None waits for ever. False means that time ran out, and
+    /// [`info`](Self::info) has the notice otherwise. Fails once the lease is over, even if another
+    /// thread released it. The stop is still news for [`Pool::next`](super::Pool::next).
+    pub fn wait_for_stop(&self, timeout: Option<Duration>) -> Result<bool> {
+        self.own()?.wait_for_stop(deadline(timeout))
     }
 
     /// Withdraws a waiting request, from any thread. It has no effect once the lease is granted.
@@ -118,8 +124,8 @@ impl Lease {
         })
     }
 
-    /// A count that grows whenever another process, or the exit of one, wakes this lease, or it meets a new fault. Its
-    /// [`info`](Self::info) may then have changed. This costs no transaction.
+    /// A count that grows when the lease is woken or meets a new fault, so that its
+    /// [`info`](Self::info) may have changed. Reading it costs no transaction.
     pub fn wakeups(&self) -> u64 {
         self.own().map_or(0, |handle| handle.state().wakeups)
     }
@@ -255,6 +261,10 @@ impl Lease {
             self.id()
         )))
     }
+}
+
+fn deadline(timeout: Option<Duration>) -> Option<Instant> {
+    Instant::now().checked_add(timeout?)
 }
 
 impl Drop for Lease {

@@ -79,22 +79,41 @@ impl State {
 }
 
 impl Handle {
-    pub fn wait(&self, deadline: Option<Instant>) -> Result<bool> {
-        loop {
-            let mut state = self.state();
+    /// True once it is granted. What this returns is no longer news, but for a request to stop.
+    pub fn wait_for_grant(&self, deadline: Option<Instant>) -> Result<bool> {
+        self.wait_until(deadline, |state| {
             if state.phase == Phase::Waiting {
-                self.answer(&mut state)?;
+                self.answer(state)?;
             }
             if !matches!(state.phase, Phase::Waiting | Phase::Stopping) {
                 self.reactor.set_news(self.id, false);
             }
-            match &state.phase {
-                Phase::Held | Phase::Stopping => return Ok(true),
-                Phase::Over(why) => return Err(why.clone()),
-                Phase::Waiting if deadline.is_some_and(|end| end <= Instant::now()) => {
-                    return Ok(false);
-                }
-                Phase::Waiting => {}
+            Ok(state.phase != Phase::Waiting)
+        })
+    }
+
+    /// True once it is asked to stop. All news is left for `Pool::next`.
+    pub fn wait_for_stop(&self, deadline: Option<Instant>) -> Result<bool> {
+        self.wait_until(deadline, |state| {
+            self.answer(state)?;
+            Ok(state.phase == Phase::Stopping)
+        })
+    }
+
+    /// Calls `is_done` after every wake-up. Fails once the lease is over.
+    fn wait_until(
+        &self,
+        deadline: Option<Instant>,
+        is_done: impl Fn(&mut State) -> Result<bool>,
+    ) -> Result<bool> {
+        loop {
+            let mut state = self.state();
+            let is_done = is_done(&mut state)?;
+            if let Phase::Over(why) = &state.phase {
+                return Err(why.clone());
+            }
+            if is_done || deadline.is_some_and(|end| end <= Instant::now()) {
+                return Ok(is_done);
             }
             let nudge = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
             let nudge = Arc::new(nudge.map_err(|cause| Error::io("wait for the lease", cause))?);

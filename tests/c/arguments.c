@@ -65,6 +65,7 @@ void null_handle_is_refused(void) {
     NO("lease", gpudibs_lease_attach(NULL, &pid, 1, &err));
     NO("lease", gpudibs_lease_hold_for(NULL, 1, &err));
     NO("lease", gpudibs_lease_requeue(NULL, &err));
+    NO("lease", gpudibs_lease_wait_for_stop(NULL, 0, &err));
     NO("lease", gpudibs_lease_detach(NULL, &err));
     NO("lease", gpudibs_lease_release(NULL, &err));
     CHECK(gpudibs_lease_release(NULL, NULL) == GPUDIBS_INVALID_ARGUMENT);
@@ -173,6 +174,8 @@ void accessors_and_frees_take_null(void) {
     gpudibs_options_free(NULL);
     gpudibs_request_free(NULL);
     gpudibs_pool_free(NULL);
+    gpudibs_lease_set_user_data(NULL, "data");
+    CHECK(!gpudibs_lease_user_data(NULL));
     gpudibs_lease_free(NULL);
     gpudibs_lease_info_free(NULL);
     gpudibs_snapshot_free(NULL);

@@ -96,3 +96,65 @@ void adopted_lease_has_news_after_its_former_handle_is_freed(void) {
     gpudibs_lease_free(adopted);
     gpudibs_pool_free(pool);
 }
+
+static void *wait_for_stop(void *lease) {
+    return (void *)(intptr_t)gpudibs_lease_wait_for_stop(lease, DEADLINE_MS, NULL);
+}
+
+static gpudibs_status result_of(pthread_t thread) {
+    void *status;
+    CHECK(pthread_join(thread, &status) == 0);
+    return (gpudibs_status)(intptr_t)status;
+}
+
+void wait_for_a_stop_ends_with_the_stop_and_leaves_its_news(void) {
+    gpudibs_pool *pool = open_pool(), *other = open_pool();
+    gpudibs_lease *lease = ACQUIRE(pool, "name", "train", "grace", "1h"), *next;
+    pthread_t thread;
+    FAILS(gpudibs_lease_wait_for_stop(lease, 1, &err), GPUDIBS_PENDING, "");
+    CHECK(pthread_create(&thread, NULL, wait_for_stop, lease) == 0);
+    OK(gpudibs_pool_evict(other, "train", NULL, &err));
+    CHECK(result_of(thread) == GPUDIBS_OK);
+    OK(gpudibs_lease_wait_for_stop(lease, 0, &err));
+    OK(gpudibs_pool_next(pool, &next, &err));
+    CHECK(next == lease);
+    gpudibs_lease_free(lease);
+
+    lease = ACQUIRE(pool, "time-limit", "50ms");
+    OK(gpudibs_lease_wait_for_stop(lease, DEADLINE_MS, &err));
+    gpudibs_lease_free(lease);
+    gpudibs_pool_free(other);
+    gpudibs_pool_free(pool);
+}
+
+void wait_for_a_stop_ends_with_the_lease(void) {
+    gpudibs_pool *pool = open_pool(), *other = open_pool();
+    for (int by_force = 0; by_force < 2; by_force++) {
+        gpudibs_lease *lease = acquire(pool, 1);
+        gpudibs_released_list *released = NULL;
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, wait_for_stop, lease) == 0);
+        OK(by_force ? gpudibs_pool_release(other, gpudibs_lease_id(lease), GPUDIBS_RELEASE_FORCE,
+                                           &released, &err)
+                    : gpudibs_lease_release(lease, &err));
+        CHECK(result_of(thread) == GPUDIBS_ENDED);
+        gpudibs_released_list_free(released);
+        gpudibs_lease_free(lease);
+    }
+    gpudibs_pool_free(other);
+    gpudibs_pool_free(pool);
+}
+
+void user_data_comes_back_with_the_news(void) {
+    gpudibs_pool *pool = open_pool();
+    gpudibs_lease *first = submit(pool, 1), *second = submit(pool, 1), *next;
+    int job;
+    gpudibs_lease_set_user_data(second, &job);
+    OK(gpudibs_pool_next(pool, &next, &err));
+    CHECK(next == first && !gpudibs_lease_user_data(next));
+    OK(gpudibs_pool_next(pool, &next, &err));
+    CHECK(gpudibs_lease_user_data(next) == &job);
+    gpudibs_lease_free(first);
+    gpudibs_lease_free(second);
+    gpudibs_pool_free(pool);
+}

@@ -33,7 +33,7 @@ fn missing(header: &str, wrapper: &str) -> Vec<String> {
     let constants = header
         .lines()
         .filter_map(|line| Some(line.strip_prefix("#define ")?.split_once(' ')?.0))
-        .filter(|&name| name != "GPUDIBS_VERSION");
+        .filter(|&name| !name.starts_with("GPUDIBS_VERSION"));
     let unused = functions
         .chain(constants)
         .filter(|name| !used.contains(name));

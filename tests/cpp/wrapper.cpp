@@ -223,7 +223,9 @@ SCENARIO(member_takes_a_place_of_its_gang_with_the_gangs_terms) {
 SCENARIO(preempted_holder_is_told_and_runs_again_after_its_preemptor) {
     Pool pool;
     const Lease victim = pool.acquire(Request().gpus(8).preemptible().requeue().grace(1h));
-    CHECK(!victim.stop_notice() && !victim.wait_for_stop(5ms));
+    CHECK(!victim.stop_notice() && !victim.wait_for_stop(5ms) && !victim.user_data());
+    victim.set_user_data(&pool);
+    CHECK(victim.user_data() == &pool);
     std::thread holder([&] {
         const StopNotice notice = victim.wait_for_stop().value();
         CHECK(notice.cause == StopCause::Preempted && notice.preemptor && notice.requeue);

@@ -21,10 +21,13 @@ FUNCTIONS = {
         r"^(\w[\w ]*[ *]+)gpudibs_(\w+)\(([^)]*)\);", CODE, re.MULTILINE
     )
 }
+# A Python lease takes attributes, and hears of a stop through the pool's descriptor, as asyncio must.
+NEEDLESS = {"lease_set_user_data", "lease_user_data", "lease_wait_for_stop"}
 OPERATIONS = [
     name
     for name in FUNCTIONS
     if name.startswith(("pool_", "lease_", "snapshot_", "diagnose"))
+    and name not in NEEDLESS
 ]
 RECORDS = dict(re.findall(r"typedef struct gpudibs_(\w+) \{(.*?)\}", CODE, re.DOTALL))
 ALIASES = {new: old for old, new in re.findall(r"typedef (\w+) (\w+);", CODE)}
