@@ -49,13 +49,17 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    lacks_descriptors: bool,
 }
 
 impl Error {
     /// Makes an error.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { kind, message }
+        Self {
+            kind,
+            message: message.into(),
+            lacks_descriptors: false,
+        }
     }
 
     /// What went wrong.
@@ -74,10 +78,27 @@ impl Error {
     /// A failed system call, where `action` completes "cannot ...".
     pub(crate) fn io(action: impl Display, cause: impl Into<std::io::Error>) -> Self {
         let cause = cause.into();
-        let kind = match cause.raw_os_error() {
-            Some(libc::EACCES | libc::EPERM | libc::EROFS) => ErrorKind::PermissionDenied,
-            _ => ErrorKind::Io,
+        let message = format!("cannot {action}: {cause}");
+        let remedy = match cause.raw_os_error() {
+            Some(libc::EACCES | libc::EPERM | libc::EROFS) => {
+                return Self::new(ErrorKind::PermissionDenied, message);
+            }
+            Some(libc::EMFILE) => {
+                "Raise `ulimit -n` (LimitNOFILE for a service), or keep fewer files and requests open."
+            }
+            Some(libc::ENFILE) => {
+                "The limit is the whole host's, not `ulimit -n`: raise `sysctl fs.file-max`."
+            }
+            _ => return Self::new(ErrorKind::Io, message),
         };
-        Self::new(kind, format!("cannot {action}: {cause}"))
+        Self {
+            lacks_descriptors: true,
+            ..Self::new(ErrorKind::Io, format!("{message}\n{remedy}"))
+        }
+    }
+
+    /// Whether a limit on open files was reached, which says nothing about the file that was wanted.
+    pub(crate) fn lacks_descriptors(&self) -> bool {
+        self.lacks_descriptors
     }
 }

@@ -34,10 +34,10 @@ pub(super) fn check(pool: &Shared, check: &mut Check<'_>) {
         format!("`chmod 777 {path}`, or give it the group of the GPUs' users and mode 2770");
     let access = Access::WRITE_OK | Access::EXEC_OK;
     if let Err(cause) = rustix::fs::accessat(CWD, dir.path(), access, AtFlags::EACCESS) {
-        let remedy = format!("join its group, mount it writable, or have its owner run {share}");
+        let remedy = format!("mount it writable, or have its owner run {share}");
         check.problem(
             &format!("you cannot write {path} (mode {mode:o}): {cause}"),
-            &remedy,
+            pool.location.advice().unwrap_or(&remedy),
         );
     } else if mode & 0o022 == 0 {
         check.warning(

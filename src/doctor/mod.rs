@@ -12,6 +12,7 @@ use crate::inventory::{
     Detail, Driver, FixedFactsCache, Inventory, LinkCheck, Machine, Query, Reader,
 };
 use crate::pool::{Environment, Options, Shared};
+use crate::sys::files;
 use crate::text::counted;
 use crate::{Error, printable};
 
@@ -57,6 +58,10 @@ impl Severity {
 /// It works where [`Pool::open_with`](crate::Pool::open_with) fails, and changes no lease.
 pub fn diagnose(options: &Options) -> Vec<Finding> {
     let mut findings = Vec::new();
+    if let Err(error) = files::check_descriptors("check the pool") {
+        Check::new("directory", &mut findings).failed(&error, "raise `ulimit -n`");
+        return findings;
+    }
     let environment = Environment::read();
     let inventory = match Shared::inventory(options, &environment) {
         Ok(inventory) => inventory,

@@ -8,9 +8,10 @@ use std::os::fd::AsFd;
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::Life;
+use super::{Life, release_note};
 use crate::ledger::{LeaseId, Ledger};
 use crate::store::Dir;
+use crate::sys::files::if_readable;
 use crate::{Error, ErrorKind, Result};
 
 const RING: u8 = b'!';
@@ -81,24 +82,26 @@ pub(crate) fn ring_all(dir: &Dir<'_>) {
     let ids = names
         .iter()
         .filter_map(|name| name.strip_suffix(".owner")?.parse().ok());
-    ids.for_each(|id| ring(dir, id));
+    ids.for_each(|id| _ = ring(dir, id));
 }
 
-/// Wakes a lease's owner. Opening both ends rules out SIGPIPE. If this fails, the owner's timer wakes
-/// it later.
-pub(crate) fn ring(dir: &Dir<'_>, id: LeaseId) {
-    send(dir, id, RING);
+/// Wakes a lease's owner. Opening both ends rules out SIGPIPE. This fails only at a limit on open
+/// files. After any other trouble, the owner's timer wakes it later.
+pub(crate) fn ring(dir: &Dir<'_>, id: LeaseId) -> Result<()> {
+    send(dir, id, RING)
 }
 
 /// Tells an owner that its lease was ended on purpose, and is not to be restored.
 pub(crate) fn dismiss(dir: &Dir<'_>, id: LeaseId) {
-    send(dir, id, DISMISSAL);
+    let _ = send(dir, id, DISMISSAL);
 }
 
-fn send(dir: &Dir<'_>, id: LeaseId, byte: u8) {
-    if let Ok(doorbell) = dir.open_fifo(&owner_name(id), OFlags::RDWR) {
+fn send(dir: &Dir<'_>, id: LeaseId, byte: u8) -> Result<()> {
+    let name = owner_name(id);
+    if let Some(doorbell) = if_readable(&name, dir.open_fifo(&name, OFlags::RDWR))? {
         let _ = rustix::io::write(doorbell, &[byte]);
     }
+    Ok(())
 }
 
 /// Empties an owner's FIFO. None if it was empty, and otherwise whether the owner was dismissed.
@@ -131,7 +134,8 @@ pub(crate) fn had_clean_end(dir: &Dir<'_>, id: LeaseId) -> bool {
 pub(crate) fn sweep(dir: &Dir<'_>, ledger: &Ledger) {
     let wanted: HashSet<String> = referenced(ledger).into_iter().map(name).collect();
     for name in dir.names().unwrap_or_default() {
-        if Dir::is_draft(&name) || (is_fifo_name(&name) && !wanted.contains(&name)) {
+        let is_unused = is_fifo_name(&name) && !wanted.contains(&name);
+        if is_unused || Dir::is_draft(&name) || release_note::is_spent(&name, ledger) {
             dir.remove(&name);
         }
     }
@@ -139,16 +143,16 @@ pub(crate) fn sweep(dir: &Dir<'_>, ledger: &Ledger) {
 
 /// The names of the FIFOs that a process may hold.
 fn held(dir: &Dir<'_>) -> Result<Vec<String>> {
-    let mut names = dir.names().map_err(|cause| dir.failed("list", "", cause))?;
-    names.retain(|name| {
-        is_fifo_name(name)
-            && match probe(dir, name) {
-                Life::Alive(_) => true,
-                Life::Unknown => !dir.is_unshared(name),
-                Life::Dead => false,
-            }
-    });
-    Ok(names)
+    let names = dir.names().map_err(|cause| dir.failed("list", "", cause))?;
+    let mut held = Vec::new();
+    for name in names.into_iter().filter(|name| is_fifo_name(name)) {
+        let is_held = match dir.open_unchecked(&name, OFlags::WRONLY) {
+            Err(Errno::NXIO) => false,
+            opened => if_readable(&name, opened)?.is_some() || !dir.is_unshared(&name),
+        };
+        held.extend(is_held.then_some(name));
+    }
+    Ok(held)
 }
 
 pub(crate) fn any_is_held(dir: &Dir<'_>) -> Result<bool> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod fifo;
 pub(crate) mod process;
+pub(crate) mod release_note;
 
 use std::os::fd::OwnedFd;
 
@@ -56,7 +57,11 @@ pub(crate) fn first_alive(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
     {
         return keepers(dir, entry, now);
     }
-    owner(dir, entry, now).or(|| keepers(dir, entry, now))
+    match owner(dir, entry, now) {
+        // Only a transaction can work out what is left of the lease.
+        Life::Dead if release_note::awaits(dir, entry) => Life::Dead,
+        life => life.or(|| keepers(dir, entry, now)),
+    }
 }
 
 fn owner(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
@@ -70,6 +75,7 @@ fn owner(dir: &Dir<'_>, entry: &Entry, now: Now) -> Life {
         Life::Alive(_) => return by_fifo,
         // A request whose FIFO is closed can never be woken, so it is over even if its process lives.
         Life::Dead if hold.is_none() => return Life::Dead,
+        _ if release_note::awaits(dir, entry) => return Life::Dead,
         _ if process::rebooted_since(&entry.owner, entry.since, now) => return Life::Dead,
         // The owner may have exec'd, or closed descriptors that it did not know of.
         _ => process::probe(&entry.owner).unwrap_or(by_fifo),
@@ -120,7 +126,7 @@ fn is_marked(dir: &Dir<'_>, entry: &Entry, hold: &Hold) -> Option<bool> {
     let stamp = hold
         .stamp
         .filter(|_| entry.owner.scope == process::current().0.scope)?;
-    Some(Marks::of(dir.path())?.has(stamp))
+    Some(Marks::of(dir.path()).ok()??.has(stamp))
 }
 
 /// Whether nothing but its keep FIFO shows that a lease with no owner is in use.

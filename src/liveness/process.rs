@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -11,9 +11,10 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags};
 
 use super::Life;
+use crate::Result;
 use crate::ledger::{Now, Process, Scope};
 use crate::sys::clock;
-use crate::sys::files::read_small;
+use crate::sys::files::{if_readable, try_read_small};
 use crate::sys::fork::PerProcess;
 
 /// The kernel gives the initial PID namespace this inode on every host.
@@ -27,39 +28,62 @@ struct Viewpoint {
     proc_is_ours: bool,
 }
 
+/// While /proc cannot be opened, this process can tell nothing about any other.
 fn viewpoint() -> &'static Viewpoint {
-    static VIEWPOINT: PerProcess<LazyLock<Viewpoint>> = PerProcess::new();
-    VIEWPOINT.get(|| LazyLock::new(look_around))
+    static BLIND: Viewpoint = Viewpoint {
+        me: Process {
+            pid: 0,
+            start: 0,
+            scope: Scope {
+                boot: 0,
+                pids: 0,
+                clock: 0,
+            },
+        },
+        name: String::new(),
+        proc_is_ours: false,
+    };
+    try_viewpoint().unwrap_or(&BLIND)
 }
 
-fn look_around() -> Viewpoint {
+/// A failure is not remembered.
+fn try_viewpoint() -> Result<&'static Viewpoint> {
+    static VIEWPOINT: PerProcess<OnceLock<Viewpoint>> = PerProcess::new();
+    let known = VIEWPOINT.get(OnceLock::new);
+    match known.get() {
+        Some(viewpoint) => Ok(viewpoint),
+        None => look_around().map(|fresh| known.get_or_init(|| fresh)),
+    }
+}
+
+fn look_around() -> Result<Viewpoint> {
     let pid = std::process::id();
     let scope = Scope {
-        boot: boot_digest(),
+        boot: boot_digest()?,
         pids: namespace_of("self").unwrap_or(0),
-        clock: clock::namespace_offset(),
+        clock: clock::read_namespace_offset()?,
     };
-    let stat = Stat::read("self").unwrap_or_default();
+    let stat = Stat::read("self")?.unwrap_or_default();
     let me = Process {
         pid,
         start: stat.start,
         scope,
     };
-    Viewpoint {
+    Ok(Viewpoint {
         me,
         name: stat.name,
         proc_is_ours: stat.pid == pid,
-    }
+    })
 }
 
 /// Read once, since a forked child has the same boot.
-fn boot_digest() -> u32 {
+fn boot_digest() -> Result<u32> {
     static DIGEST: AtomicU32 = AtomicU32::new(0);
     if DIGEST.load(Relaxed) == 0 {
-        let id = read_small("/proc/sys/kernel/random/boot_id");
+        let id = try_read_small("/proc/sys/kernel/random/boot_id")?;
         DIGEST.store(id.map_or(0, |id| crc32fast::hash(id.as_bytes())), Relaxed);
     }
-    DIGEST.load(Relaxed)
+    Ok(DIGEST.load(Relaxed))
 }
 
 fn namespace_of(pid: &str) -> Option<u64> {
@@ -81,8 +105,12 @@ struct Stat {
 }
 
 impl Stat {
-    fn read(pid: &str) -> Option<Self> {
-        let line = read_small(&format!("/proc/{pid}/stat"))?;
+    fn read(pid: &str) -> Result<Option<Self>> {
+        let line = try_read_small(&format!("/proc/{pid}/stat"))?;
+        Ok(line.and_then(|line| Self::parse(&line)))
+    }
+
+    fn parse(line: &str) -> Option<Self> {
         let (pid, rest) = line.split_once(" (")?;
         let (name, rest) = rest.rsplit_once(") ")?;
         let fields: Vec<&str> = rest.split(' ').collect();
@@ -97,51 +125,46 @@ impl Stat {
         })
     }
 
-    fn of(pid: u32) -> Option<Self> {
-        viewpoint()
-            .proc_is_ours
-            .then(|| Self::read(&pid.to_string()))?
+    fn of(pid: u32) -> Result<Option<Self>> {
+        match try_viewpoint()?.proc_is_ours {
+            true => Self::read(&pid.to_string()),
+            false => Ok(None),
+        }
     }
 }
 
-pub(crate) fn current() -> (Process, String) {
+/// Reads this process's identity and name, unless they are known.
+pub(crate) fn identify_self() -> Result<(Process, &'static str)> {
+    try_viewpoint().map(|Viewpoint { me, name, .. }| (*me, name.as_str()))
+}
+
+/// The same, for use once a transaction has begun and so has read them.
+pub(crate) fn current() -> (Process, &'static str) {
     let Viewpoint { me, name, .. } = viewpoint();
-    (*me, name.clone())
+    (*me, name)
 }
 
 /// The identity and name of a running process of this PID namespace.
 pub(crate) fn identify(pid: u32) -> Option<(Process, String)> {
-    let me = viewpoint().me;
+    try_identify(pid).ok()?
+}
+
+/// The same, but a limit on open files is an error.
+pub(crate) fn try_identify(pid: u32) -> Result<Option<(Process, String)>> {
+    let (me, name) = identify_self()?;
     if pid == me.pid {
-        return Some(current());
+        return Ok(Some((me, name.to_owned())));
     }
-    match Stat::of(pid) {
-        Some(stat) if stat.exited => None,
-        Some(stat) => Some((
-            Process {
-                pid,
-                start: stat.start,
-                ..me
-            },
-            stat.name,
-        )),
-        None => pin(pid).ok().map(|_| {
-            (
-                Process {
-                    pid,
-                    start: 0,
-                    ..me
-                },
-                String::new(),
-            )
-        }),
-    }
+    let stat = Stat::of(pid)?.or_else(|| pin(pid).ok().map(|_| Stat::default()));
+    let running = stat.filter(|stat| !stat.exited);
+    Ok(running.map(|Stat { start, name, .. }| (Process { pid, start, ..me }, name)))
 }
 
 /// A running process's pid and then its ancestors'. Empty if it cannot be seen.
 pub(crate) fn lineage(pid: u32) -> Vec<u32> {
     const DEEPEST: usize = 64;
-    let line = std::iter::successors(Stat::of(pid), |stat| Stat::of(stat.parent));
+    let stat = |pid| Stat::of(pid).ok()?;
+    let line = std::iter::successors(stat(pid), |child| stat(child.parent));
     line.take(DEEPEST).map(|stat| stat.pid).collect()
 }
 
@@ -214,48 +237,51 @@ pub(crate) fn probe(process: &Process) -> Option<Life> {
         return Some(Life::Dead);
     };
     Some(match Stat::of(process.pid) {
-        Some(stat) if stat.exited || ![0, stat.start].contains(&process.start) => Life::Dead,
+        Ok(Some(stat)) if stat.exited || ![0, stat.start].contains(&process.start) => Life::Dead,
         _ => Life::Alive(pidfd),
     })
 }
 
 /// Looks for a process of another PID namespace. Only the initial namespace sees them all.
 pub(super) fn probe_from_outside(process: &Process) -> Life {
-    let Viewpoint {
-        me, proc_is_ours, ..
-    } = viewpoint();
+    search(process).unwrap_or(Life::Unknown)
+}
+
+/// Like `probe_from_outside`, but the process counts as dead if a search does not find it.
+pub(super) fn find_from_outside(process: &Process) -> Life {
+    let is_recognisable = start_is_known(process, viewpoint().me.scope);
+    match is_recognisable.then(|| search(process)) {
+        Some(Ok(alive @ Life::Alive(_))) => alive,
+        Some(Err(_)) => Life::Unknown,
+        _ => Life::Dead,
+    }
+}
+
+/// Fails at a limit on open files.
+fn search(process: &Process) -> Result<Life> {
+    let here = try_viewpoint()?.me.scope;
     // With hidepid, /proc leaves out other users' processes, init among them.
-    let sees_all = me.scope.pids == INITIAL_PID_NAMESPACE && *proc_is_ours && Stat::of(1).is_some();
-    let comparable = process.scope.boot == me.scope.boot && process.scope.pids != 0;
-    let Some(listing) = (sees_all && comparable)
-        .then(|| fs::read_dir("/proc").ok())
-        .flatten()
-    else {
-        return Life::Unknown;
+    let sees_all = here.pids == INITIAL_PID_NAMESPACE && Stat::of(1)?.is_some();
+    let comparable = process.scope.boot == here.boot && process.scope.pids != 0;
+    if !(sees_all && comparable) {
+        return Ok(Life::Unknown);
+    }
+    let Some(listing) = if_readable("/proc", fs::read_dir("/proc"))? else {
+        return Ok(Life::Unknown);
     };
     let mut life = Life::Dead;
     for entry in listing {
         let Ok(entry) = entry else {
-            return Life::Unknown;
+            return Ok(Life::Unknown);
         };
-        if let Some(pid) = entry
-            .file_name()
-            .to_str()
-            .and_then(|name| name.parse().ok())
-        {
-            life = life.or(|| compare(pid, process, me.scope));
+        if let Ok(pid) = entry.file_name().to_string_lossy().parse() {
+            match compare(pid, process, here)? {
+                alive @ Life::Alive(_) => return Ok(alive),
+                other => life = life.or(|| other),
+            }
         }
     }
-    life
-}
-
-/// Like `probe_from_outside`, but the process counts as dead unless it is found.
-pub(super) fn find_from_outside(process: &Process) -> Life {
-    let is_recognisable = start_is_known(process, viewpoint().me.scope);
-    match is_recognisable.then(|| probe_from_outside(process)) {
-        Some(alive @ Life::Alive(_)) => alive,
-        _ => Life::Dead,
-    }
+    Ok(life)
 }
 
 fn start_is_known(process: &Process, here: Scope) -> bool {
@@ -263,28 +289,25 @@ fn start_is_known(process: &Process, here: Scope) -> bool {
 }
 
 /// Whether the process with our `pid` is `wanted`, and running.
-fn compare(pid: u32, wanted: &Process, here: Scope) -> Life {
-    let Some(stat) = Stat::of(pid) else {
-        return if pin(pid).is_err() {
-            Life::Dead
-        } else {
-            Life::Unknown
-        };
+fn compare(pid: u32, wanted: &Process, here: Scope) -> Result<Life> {
+    let Some(stat) = Stat::of(pid)? else {
+        return Ok(pin(pid).map_or(Life::Dead, |_| Life::Unknown));
     };
     let start_is_known = start_is_known(wanted, here);
     if stat.exited || (start_is_known && stat.start != wanted.start) {
-        return Life::Dead;
+        return Ok(Life::Dead);
     }
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let path = format!("/proc/{pid}/status");
+    let status = if_readable(&path, fs::read_to_string(&path))?.unwrap_or_default();
     let inner_pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
     let number = wanted.pid.to_string();
-    match inner_pids {
+    Ok(match inner_pids {
         Some(pids) if !pids.split_whitespace().any(|inner| inner == number) => Life::Dead,
         // Without a start time, every container's pid 7 would pass for this one.
         Some(_) if !start_is_known && is_plainly_elsewhere(pid, wanted) => Life::Dead,
         Some(_) => pin(pid).map_or(Life::Dead, Life::Alive),
         None => Life::Unknown,
-    }
+    })
 }
 
 fn is_plainly_elsewhere(pid: u32, wanted: &Process) -> bool {

@@ -19,11 +19,10 @@ pub(super) fn identify(pids: &[u32], has_descriptor: bool) -> Result<Vec<Attache
         has_descriptor,
         ..Attached::default()
     };
-    let found: Vec<_> = pids
-        .iter()
-        .filter_map(|&pid| process::identify(pid))
-        .map(record)
-        .collect();
+    let mut found = Vec::new();
+    for &pid in pids {
+        found.extend(process::try_identify(pid)?.map(record));
+    }
     if found.is_empty() && !pids.is_empty() {
         let message = format!("cannot attach pid {}: no such process is running", pids[0]);
         return Err(Error::new(ErrorKind::NotFound, message));

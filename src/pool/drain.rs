@@ -48,7 +48,7 @@ impl Pool {
     fn find_devices(&self, selectors: &[Selector]) -> Result<(Transaction<'_>, Vec<Slot>)> {
         let facts = HostFacts {
             machine: self.0.machine(Detail::Identity, LinkCheck::None)?,
-            requester: self.0.owner().0,
+            requester: self.0.owner()?.0,
             ..HostFacts::default()
         };
         let mut transaction = Transaction::begin(&self.0)?;

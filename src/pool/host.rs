@@ -8,8 +8,8 @@ use crate::inventory::{Detail, Driver, FixedFactsCache, LinkCheck, Machine, Quer
 use crate::ledger::PORTS;
 use crate::liveness::process;
 use crate::policy::HostFacts;
-use crate::sys::host;
-use crate::{Request, Result, limits};
+use crate::sys::{files, host};
+use crate::{Error, Request, Result, limits};
 
 const FIXED_FACTS: &str = "fixed-facts.json";
 
@@ -31,7 +31,8 @@ impl<'a> HostReader<'a> {
 
     /// Starts from an earlier reading, and leaves the driver closed.
     pub fn resume(pool: &'a Shared, links: LinkCheck, earlier: &Machine) -> Result<Self> {
-        let simulated = pool.inventory.simulated_machine().transpose()?;
+        let simulated = pool.inventory.simulated_machine().transpose();
+        let simulated = simulated.map_err(explain)?;
         Ok(Self {
             pool,
             links,
@@ -60,7 +61,8 @@ impl<'a> HostReader<'a> {
         let reader = match &mut self.reader {
             Some(reader) => reader,
             None => {
-                let reader = Reader::new(self.pool.driver()?, self.pool, self.links);
+                let reader =
+                    Reader::new(self.pool.driver()?, self.pool, self.links).map_err(explain);
                 self.reader
                     .insert(reader.inspect_err(|_| session.let_go())?)
             }
@@ -82,7 +84,7 @@ impl<'a> HostReader<'a> {
         let mut facts = HostFacts {
             allowed: pool.environment.allowed(&self.machine)?,
             machine: Arc::clone(&self.machine),
-            requester: pool.owner().0,
+            requester: pool.owner()?.0,
             ..HostFacts::default()
         };
         if request.may_need(|need| need.share().is_some()) {
@@ -94,14 +96,21 @@ impl<'a> HostReader<'a> {
                 .collect();
         }
         if request.may_need(|need| !need.amounts.is_empty()) {
-            facts.capacity = host::capacity(pool.location.path());
+            facts.capacity = host::capacity(pool.location.path())?;
         }
         // This takes milliseconds, so a member waits until it knows that its group has ports.
         if request.names(|need| need.counts.contains_key(PORTS)) {
-            facts.listening = host::listening_ports();
+            facts.listening = host::listening_ports()?;
         }
         Ok(facts)
     }
+}
+
+/// At a limit on open files, the driver or the machine file only seems to be missing.
+fn explain(error: Error) -> Error {
+    files::check_descriptors("list the GPUs")
+        .err()
+        .unwrap_or(error)
 }
 
 /// A pool's NVML session in one process. It stays open while any reader or waiter uses it.
@@ -125,7 +134,10 @@ impl Shared {
     pub fn driver(&self) -> Result<Arc<Driver>> {
         let session = &self.local().session;
         let mut open = lock(&session.open);
-        let driver = open.upgrade().map_or_else(Driver::open, Ok)?;
+        let driver = open
+            .upgrade()
+            .map_or_else(Driver::open, Ok)
+            .map_err(explain)?;
         *open = Arc::downgrade(&driver);
         let mut kept = lock(&session.kept);
         *kept = self.keeps_driver().then(|| Arc::clone(&driver));

@@ -11,6 +11,7 @@ use super::waiting::WatchState;
 use super::{Grant, Shared, admin, attach, lock};
 use crate::inventory::Machine;
 use crate::ledger::{Attached, OwnerToken};
+use crate::liveness::release_note;
 use crate::policy::{self, Admission, Backup, Departure};
 use crate::store::Mark;
 use crate::sys::clock;
@@ -188,7 +189,7 @@ impl Lease {
     }
 
     /// Ends the lease, at once or else with its attached processes and inner leases.
-    /// After a failure, the pool's next transaction in this process tries again.
+    /// It needs no free descriptor. After a failure, a later transaction makes up for it.
     pub fn release(&self) -> Result<()> {
         self.give_up(self.id().ended(), |_| true, Departure::Release)
     }
@@ -352,14 +353,26 @@ impl Handle {
             .as_ref()
             .is_ok_and(|it| it.ledger.get(self.id).is_none());
         mark.into_iter().filter(|_| has_ended).for_each(Mark::erase);
-        if told.is_err() {
-            if change == Departure::Release {
-                state.note_clean_end();
-            }
-            lock(&self.pool.local().owed_releases).push((self.token(), change));
-        }
+        let left = told.map(drop).or_else(|error| {
+            let others_can_tell = self.leave_without_ledger(state, change);
+            // The caller could do nothing more about it, and often releases for that very reason.
+            (others_can_tell && error.lacks_descriptors())
+                .then_some(())
+                .ok_or(error)
+        });
         self.close_owner_fifo(state, why);
-        told.map(drop)
+        left
+    }
+
+    /// Leaves the departure to a later transaction. False if only one of this process's will do.
+    fn leave_without_ledger(&self, state: &State, change: Departure) -> bool {
+        lock(&self.pool.local().owed_releases).push((self.token(), change));
+        if change == Departure::Detach {
+            // A request ends when its FIFO is closed.
+            return state.phase == Phase::Waiting;
+        }
+        state.note_clean_end();
+        release_note::leave(self.pool.location.path(), self.token())
     }
 
     pub fn close(&self, state: &mut State, why: Error) {

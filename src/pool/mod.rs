@@ -123,7 +123,7 @@ impl Pool {
     /// Reads this process's identity ahead of its first request. It takes no lock, asks the driver
     /// nothing and changes nothing.
     pub fn warm_up(&self) {
-        self.0.owner();
+        let _ = self.0.owner();
     }
 
     /// The inventory, as a machine file that `simulate` takes.

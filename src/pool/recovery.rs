@@ -1,5 +1,6 @@
 //! What a transaction does about state that was removed, renamed or replaced under live leases.
 
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Shared;
@@ -7,6 +8,7 @@ use crate::ledger::{Entry, Hold, Ledger, Now};
 use crate::liveness::{self, fifo};
 use crate::policy::{self, Backup, Liveness};
 use crate::store::{ADMIN_DIR, Dir, Location, Marks};
+use crate::sys::files::if_readable;
 use crate::{Error, ErrorKind, Result};
 
 /// The ledger that a transaction starts from.
@@ -25,7 +27,7 @@ pub(super) fn recover(
     backup: Option<&Backup>,
     now: Now,
 ) -> Result<Recovered> {
-    let marks = pool.location.marks();
+    let marks = pool.location.marks()?;
     let marked_after = |stamp| marks.as_ref().map(|it| it.after(stamp)).unwrap_or_default();
     let mut ledger = match reading {
         Some(ledger) => ledger,
@@ -108,10 +110,7 @@ pub(super) fn check_all_are_known(location: &Location, ledger: &Ledger) -> Resul
     };
     // The two may be one directory, through a link or a mount.
     let identity = |path| rustix::fs::stat(path).ok().map(|it| (it.st_dev, it.st_ino));
-    let has_marks = Marks::of(rival).is_some_and(|marks| !marks.after(0).is_empty());
-    let by_fifo =
-        || Dir::open_foreign(rival).is_ok_and(|it| fifo::count_holders(&it).is_ok_and(|n| n > 0));
-    if identity(rival) == identity(location.path()) || !(has_marks || by_fifo()) {
+    if identity(rival) == identity(location.path()) || !has_holders(rival)? {
         return Ok(());
     }
     let message = format!(
@@ -121,4 +120,16 @@ pub(super) fn check_all_are_known(location: &Location, ledger: &Ledger) -> Resul
         location.path().display()
     );
     Err(Error::new(ErrorKind::LedgerDamaged, message))
+}
+
+/// Whether another pool has jobs, as far as this process may look.
+fn has_holders(pool: &Path) -> Result<bool> {
+    if Marks::of(pool)?.is_some_and(|marks| !marks.after(0).is_empty()) {
+        return Ok(true);
+    }
+    let dir = if_readable(pool.display(), Dir::open_foreign(pool))?;
+    match dir.map_or(Ok(0), |dir| fifo::count_holders(&dir)) {
+        Err(error) if error.lacks_descriptors() => Err(error),
+        count => Ok(count.is_ok_and(|count| count > 0)),
+    }
 }

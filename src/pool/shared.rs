@@ -50,7 +50,7 @@ impl Shared {
         let environment = Environment::read();
         let inventory = Self::inventory(options, &environment)?;
         let identify = |pid| {
-            process::identify(pid)
+            process::try_identify(pid)?
                 .ok_or_else(|| Error::invalid(format!("owner: no process has pid {pid}")))
         };
         let on_behalf_of = options.owner.map(identify).transpose()?;
@@ -86,8 +86,11 @@ impl Shared {
     }
 
     /// Who owns this pool's leases, and its name.
-    pub fn owner(&self) -> (Process, String) {
-        self.on_behalf_of.clone().unwrap_or_else(process::current)
+    pub fn owner(&self) -> Result<(Process, &str)> {
+        match &self.on_behalf_of {
+            Some((owner, name)) => Ok((*owner, name)),
+            None => process::identify_self(),
+        }
     }
 
     pub fn keeps_driver(&self) -> bool {
@@ -110,7 +113,10 @@ impl Local {
     /// Reads the file, and parses it if it has changed.
     pub fn config(&self, dir: &Dir<'_>) -> Result<Arc<Config>> {
         let path = || dir.path().join(config::FILE_NAME).display().to_string();
-        let unreadable = |cause| Config::refusal(&format!("cannot read {}: {cause}", path()));
+        let unreadable = |cause| match dir.failed("read", config::FILE_NAME, cause) {
+            error if error.lacks_descriptors() => error,
+            error => Config::refusal(&error.to_string()),
+        };
         let content = dir
             .read_file(config::FILE_NAME, limits::CONFIG_BYTES)
             .map_err(unreadable)?;

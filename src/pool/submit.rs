@@ -71,7 +71,7 @@ fn try_submit(
     }
     let enlisted = attach::identify(&request.enlisted, true)?;
     policy::check_attached(&enlisted)?;
-    let entry = new_entry(pool);
+    let entry = new_entry(pool)?;
     let context = Context {
         lease: pool.environment.lease,
         app: pool.environment.app.clone(),
@@ -126,7 +126,7 @@ pub(super) fn adopt(pool: &Arc<Shared>, lease: &str) -> Result<Lease> {
     let mut host = HostReader::resume(pool, LinkCheck::None, &Default::default())?;
     let driver = host.read(&Query::all(Detail::Health));
     let facts = host.facts(&Request::new())?;
-    let entry = new_entry(pool);
+    let entry = new_entry(pool)?;
     let mut transaction = Transaction::begin(pool)?;
     transaction.require_known_features()?;
     transaction.grows = true;
@@ -141,15 +141,15 @@ pub(super) fn adopt(pool: &Arc<Shared>, lease: &str) -> Result<Lease> {
 }
 
 /// An entry with only its owner filled in.
-fn new_entry(pool: &Shared) -> Entry {
-    let (owner, name) = pool.owner();
-    Entry {
+fn new_entry(pool: &Shared) -> Result<Entry> {
+    let (owner, name) = pool.owner()?;
+    Ok(Entry {
         uid: users::current(),
         owner,
-        program: pool.command.clone().unwrap_or(name),
+        program: pool.command.as_deref().unwrap_or(name).to_owned(),
         supervised: pool.command.is_some(),
         ..Entry::default()
-    }
+    })
 }
 
 /// Commits, with this process holding the lease's owner FIFO.

@@ -12,8 +12,8 @@ use crate::config::Config;
 use crate::history::{self, EventRecorder};
 use crate::inventory::Query;
 use crate::ledger::{Entry, LeaseId, Ledger, Now, OwnerToken};
-use crate::liveness::{self, fifo};
-use crate::policy::{self, Admission, Backup, Plan, WatchAssignment};
+use crate::liveness::{self, fifo, process, release_note};
+use crate::policy::{self, Admission, Backup, Departure, Liveness, Plan, WatchAssignment};
 use crate::store::{self, LedgerFiles, Locked, Mark, Marks};
 use crate::sys::clock;
 use crate::{Error, ErrorKind, Result, printable};
@@ -95,6 +95,8 @@ impl<'a> Transaction<'a> {
 
     /// The same for an owner, whose lease is put back if the ledger has lost it.
     pub fn restoring(pool: &'a Shared, writable: bool, backup: Option<&Backup>) -> Result<Self> {
+        // Every probe rests on this.
+        process::identify_self()?;
         let dir = Locked::take(&pool.location, pool.lock_timeout)?;
         let (local, now) = (pool.local(), clock::now());
         let last = lock(&local.committed).take();
@@ -109,11 +111,17 @@ impl<'a> Transaction<'a> {
             policy::leave(&mut ledger, token, how);
         }
         let all_are_known = recovery::check_all_are_known(&pool.location, &ledger);
+        let config = match all_are_known.and_then(|()| local.config(&dir)) {
+            Err(error) if error.lacks_descriptors() => return Err(error),
+            config => config,
+        };
         Ok(Self {
             now,
             recorder: EventRecorder::begin(&ledger),
-            config: all_are_known.and_then(|()| local.config(&dir)),
-            sweeps: files.needs_repair() || files.generation() % SWEEP_EVERY == 0,
+            config,
+            sweeps: files.needs_repair()
+                || !owed_releases.is_empty()
+                || files.generation() % SWEEP_EVERY == 0,
             grows: has_changed,
             notices_before: ledger
                 .leases
@@ -177,12 +185,9 @@ impl<'a> Transaction<'a> {
         }
         let mut all = Vec::with_capacity(self.ledger.leases.len());
         for at in 0..self.ledger.leases.len() {
-            let entry = &mut self.ledger.leases[at];
-            let probed = is_probed(entry).then(|| liveness::probe(&self.made.dir, entry, self.now));
-            let has_died = probed.is_some_and(|probed| probed.owner_gone) && !entry.owner_gone;
-            if let Some(probed) = probed {
-                recovery::note_evidence(&self.made.dir, entry, probed, self.now);
-            }
+            let had_owner = !self.ledger.leases[at].owner_gone;
+            let probed = is_probed(&self.ledger.leases[at]).then(|| self.probe(at));
+            let has_died = had_owner && probed.is_some_and(|probed| probed.owner_gone);
             self.sweeps |= has_died;
             let entry = &self.ledger.leases[at];
             if has_died || entry.owner_gone || entry.state().is_pending() {
@@ -192,6 +197,19 @@ impl<'a> Transaction<'a> {
             all.extend(probed.map(|probed| (entry.id, probed)));
         }
         policy::reap(&mut self.ledger, &all, self.now);
+    }
+
+    /// Probes the lease at this position, and records what else its files show.
+    fn probe(&mut self, at: usize) -> Liveness {
+        let (dir, entry) = (&self.made.dir, &self.ledger.leases[at]);
+        let probed = liveness::probe(dir, entry, self.now);
+        if probed.owner_gone && release_note::awaits(dir, entry) {
+            let token = (entry.id, entry.tenure);
+            policy::leave(&mut self.ledger, token, Departure::Release);
+            return self.probe(at);
+        }
+        recovery::note_evidence(dir, &mut self.ledger.leases[at], probed, self.now);
+        probed
     }
 
     /// Refuses to go on with a ledger that this version would misread.
@@ -349,7 +367,7 @@ impl<'a> Transaction<'a> {
         self.to_ring
             .iter()
             .chain(&waiters)
-            .for_each(|&id| fifo::ring(dir, id));
+            .try_for_each(|&id| fifo::ring(dir, id))?;
         let ledger = Arc::new(self.ledger);
         self.pool
             .local()

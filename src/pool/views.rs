@@ -72,7 +72,9 @@ impl Pool {
     pub fn read_history(&self, span: Option<Duration>) -> Result<HistoryReader> {
         // Looking records the crashes that nobody has noticed yet.
         let (files, outcome) = match look(&self.0) {
-            Err(error) if error.kind() == ErrorKind::LockTimeout => return Err(error),
+            Err(error) if error.kind() == ErrorKind::LockTimeout || error.lacks_descriptors() => {
+                return Err(error);
+            }
             // The past can be read whatever has become of the ledger.
             looked => {
                 let dir = Locked::take(&self.0.location, self.0.lock_timeout)?;
@@ -93,6 +95,7 @@ impl Pool {
 /// The ledger without its dead leases. They are also removed from the file, if the caller may write it.
 fn look(pool: &Shared) -> Result<Outcome> {
     match tidy(pool) {
+        Err(error) if error.lacks_descriptors() => Err(error),
         Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Io) => {
             let mut transaction = Transaction::open(pool, false)?;
             transaction.reap();

@@ -116,21 +116,26 @@ impl Handle {
                 return Ok(is_done);
             }
             let nudge = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
-            let nudge = Arc::new(nudge.map_err(|cause| Error::io("wait for the lease", cause))?);
-            state.watching.sleepers.push(Arc::clone(&nudge));
+            let nudge = nudge.ok().map(Arc::new);
+            state.watching.sleepers.extend(nudge.clone());
+            // With no descriptor to spare, it has to look for other threads' changes.
+            let look_at = nudge.is_none().then(|| Instant::now() + RETRY);
             let sources: Vec<_> = state.sources().cloned().collect();
-            let until = deadline.into_iter().chain(state.watching.wake_at()).min();
+            let until = [deadline, look_at, state.watching.wake_at()]
+                .into_iter()
+                .flatten()
+                .min();
             drop(state);
             let fds: Vec<_> = sources
                 .iter()
                 .map(|source| source.as_fd())
-                .chain([nudge.as_fd()])
+                .chain(nudge.as_ref().map(AsFd::as_fd))
                 .collect();
             let polled = poll(&fds, until);
-            self.state()
-                .watching
-                .sleepers
-                .retain(|other| !Arc::ptr_eq(other, &nudge));
+            if let Some(nudge) = &nudge {
+                let sleepers = &mut self.state().watching.sleepers;
+                sleepers.retain(|other| !Arc::ptr_eq(other, nudge));
+            }
             polled?;
         }
     }
@@ -286,11 +291,8 @@ impl Handle {
         if !watching.assignment.is_lead {
             watching.mark.take().into_iter().for_each(Mark::erase);
         } else if watching.mark.is_none() {
-            watching.mark = self
-                .pool
-                .location
-                .marks()
-                .map(|it| it.mark(Marks::OF_QUEUE));
+            let marks = self.pool.location.marks().ok().flatten();
+            watching.mark = marks.map(|it| it.mark(Marks::OF_QUEUE));
         }
         watching.heartbeat =
             heartbeat::read_for_standby(&self.pool.location).map(|beat| (beat, Instant::now()));

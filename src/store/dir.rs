@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
 
+use super::access;
 use super::stat::FileStat;
 use crate::{Error, sys};
 
@@ -26,6 +27,7 @@ const WARY: OFlags = OFlags::NOFOLLOW
 pub(crate) struct Dir<'a> {
     file: File,
     path: &'a Path,
+    advice: Option<&'a str>,
     facts: Cell<Option<FileStat>>,
 }
 
@@ -40,10 +42,11 @@ pub(super) fn unique_suffix() -> String {
 }
 
 impl<'a> Dir<'a> {
-    pub(super) fn new(fd: OwnedFd, path: &'a Path) -> Self {
+    pub(super) fn new(fd: OwnedFd, path: &'a Path, advice: Option<&'a str>) -> Self {
         Self {
             file: fd.into(),
             path,
+            advice,
             facts: Cell::default(),
         }
     }
@@ -55,7 +58,7 @@ impl<'a> Dir<'a> {
             OFlags::RDONLY | OFlags::DIRECTORY | WARY,
             Mode::empty(),
         )?;
-        Ok(Self::new(fd, path))
+        Ok(Self::new(fd, path, None))
     }
 
     pub fn file(&self) -> &File {
@@ -67,10 +70,8 @@ impl<'a> Dir<'a> {
     }
 
     pub fn failed(&self, verb: &str, name: &str, cause: impl Into<io::Error>) -> Error {
-        Error::io(
-            format_args!("{verb} {}", self.path.join(name).display()),
-            cause,
-        )
+        let action = format!("{verb} {}", self.path.join(name).display());
+        access::failure(action, cause.into(), self.advice)
     }
 
     /// Opens a regular file and gives its size. None if there is none.

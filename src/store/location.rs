@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use super::{Dir, Marks, marks};
+use super::{Dir, Marks, access, marks};
 use crate::text::counted;
 use crate::{Error, ErrorKind, Result};
 
@@ -40,6 +40,8 @@ pub(crate) struct Location {
     places: Vec<PathBuf>,
     /// The directory's mode, owner and group when it was last seen. The mode is 0 until then.
     seen: [AtomicU32; 3],
+    /// How to get in, if the directory's group shuts this process out.
+    advice: Option<String>,
 }
 
 impl Location {
@@ -67,6 +69,7 @@ impl Location {
         );
         let location = Self {
             places: marks::places(&path),
+            advice: access::advice(&path),
             path,
             flags,
             seen: Default::default(),
@@ -99,7 +102,7 @@ impl Location {
         self.seen[0].load(Relaxed) != 0
     }
 
-    pub fn marks(&self) -> Option<Marks> {
+    pub fn marks(&self) -> Result<Option<Marks>> {
         Marks::at(&self.places)
     }
 
@@ -137,12 +140,16 @@ impl Location {
         &self.path
     }
 
+    pub fn advice(&self) -> Option<&str> {
+        self.advice.as_deref()
+    }
+
     /// Opens it by its path each time, so that a directory that was replaced is noticed.
     pub fn open(&self) -> Result<Dir<'_>> {
         let opened = match self.open_existing() {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 // Its leases' owners know who may use the directory, so it is left for them to make.
-                let marks = self.marks().filter(|_| !self.was_seen());
+                let marks = self.marks()?.filter(|_| !self.was_seen());
                 let count = |it: Marks| it.after(0).len() + usize::from(it.has(Marks::OF_QUEUE));
                 match marks.map_or(0, count) {
                     count @ 1.. if !self.path.exists() => return Err(self.lost_leases(count)),
@@ -152,12 +159,12 @@ impl Location {
             other => other,
         };
         let action = format_args!("use the state directory {}", self.path.display());
-        opened.map_err(|cause| Error::io(action, cause))
+        opened.map_err(|cause| access::failure(action, cause, self.advice()))
     }
 
     pub fn open_existing(&self) -> io::Result<Dir<'_>> {
         let fd = rustix::fs::open(&self.path, self.flags, Mode::empty())?;
-        Ok(Dir::new(fd, &self.path))
+        Ok(Dir::new(fd, &self.path, self.advice()))
     }
 
     /// Made under another name first, so that nobody ever finds it with the maker's umask.

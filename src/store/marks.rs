@@ -9,7 +9,9 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::Result;
 use crate::ledger::Continuity;
+use crate::sys::files::if_readable;
 use crate::sys::range_locks;
 
 /// The marks of one state directory: each parent, with the first byte for the name there.
@@ -33,18 +35,23 @@ impl Marks {
     /// The stamp of a queue, which has granted nothing but knows who may use the directory.
     pub const OF_QUEUE: u64 = 0;
 
-    pub fn of(dir: &Path) -> Option<Self> {
+    pub fn of(dir: &Path) -> Result<Option<Self>> {
         Self::at(&places(dir))
     }
 
     /// None if no parent is there to be read.
-    pub(super) fn at(places: &[PathBuf]) -> Option<Self> {
-        let open = |place: &PathBuf| {
-            let digest = u64::from(crc32fast::hash(place.file_name()?.as_bytes()));
+    pub(super) fn at(places: &[PathBuf]) -> Result<Option<Self>> {
+        let mut parents = Vec::new();
+        for (parent, name) in places
+            .iter()
+            .filter_map(|it| it.parent().zip(it.file_name()))
+        {
+            let digest = u64::from(crc32fast::hash(name.as_bytes()));
             let first_byte = digest.wrapping_mul(Continuity::STAMPS) % (1 << 63);
-            Some((File::open(place.parent()?).ok()?, first_byte))
-        };
-        Some(Self(places.iter().filter_map(open).collect())).filter(|it| !it.0.is_empty())
+            let file = if_readable(parent.display(), File::open(parent))?;
+            parents.extend(file.map(|file| (file, first_byte)));
+        }
+        Ok((!parents.is_empty()).then_some(Self(parents)))
     }
 
     /// Each parent, with the byte for the stamp.

@@ -1,5 +1,6 @@
 //! The state directory: its lock, its files, and how the ledger is read and committed.
 
+mod access;
 mod commit;
 mod dir;
 mod document;

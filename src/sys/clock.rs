@@ -1,11 +1,13 @@
 //! The clocks that the ledger is written in.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::time::{ClockId, clock_gettime};
 
+use super::files::try_read_small;
 use super::fork::PerProcess;
+use crate::Result;
 use crate::ledger::Now;
 
 /// Reads the host's time since boot, which setting the date does not move, and the date.
@@ -28,12 +30,21 @@ pub(crate) fn unix_micros() -> u64 {
 
 /// How many milliseconds this process's time namespace runs ahead of the host's boot clock.
 pub(crate) fn namespace_offset() -> i64 {
-    static OFFSET: PerProcess<LazyLock<i64>> = PerProcess::new();
-    **OFFSET.get(|| LazyLock::new(|| read_offset().unwrap_or(0)))
+    read_namespace_offset().unwrap_or(0)
 }
 
-fn read_offset() -> Option<i64> {
-    let offsets = crate::sys::files::read_small("/proc/self/timens_offsets")?;
+/// Reads the offset unless it is known. A failure is not remembered.
+pub(crate) fn read_namespace_offset() -> Result<i64> {
+    static OFFSET: PerProcess<OnceLock<i64>> = PerProcess::new();
+    let known = OFFSET.get(OnceLock::new);
+    if let Some(&offset) = known.get() {
+        return Ok(offset);
+    }
+    let offsets = try_read_small("/proc/self/timens_offsets")?.unwrap_or_default();
+    Ok(*known.get_or_init(|| parse_offset(&offsets).unwrap_or(0)))
+}
+
+fn parse_offset(offsets: &str) -> Option<i64> {
     let line = offsets
         .lines()
         .find_map(|line| line.strip_prefix("boottime"))?;

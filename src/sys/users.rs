@@ -1,4 +1,4 @@
-//! Unix users. A look-up may go to the network, so none happens under the lock.
+//! Unix users and groups. A look-up may go to the network, so none happens under the lock.
 #![allow(unsafe_code)]
 
 use std::cell::RefCell;
@@ -14,42 +14,101 @@ pub(crate) fn current() -> u32 {
 
 /// The user's name, or the number if it has none.
 pub(crate) fn name(uid: u32) -> String {
-    // SAFETY: `look_up` passes pointers that are valid for the call.
-    let found = look_up(|entry, buffer, size, result| unsafe {
-        libc::getpwuid_r(uid, entry, buffer, size, result)
-    });
-    found.map_or_else(|| uid.to_string(), |(name, _)| name)
+    user(uid).map_or_else(|| uid.to_string(), |(name, _)| lossy(&name))
 }
 
 /// A name that the host does not know stands for itself.
 pub(crate) fn account(name: &str) -> Account {
     let found = CString::new(name).ok().and_then(|name| {
-        // SAFETY: the name is a C string, and `look_up` passes pointers that are valid for the call.
-        look_up(|entry, buffer, size, result| unsafe {
-            libc::getpwnam_r(name.as_ptr(), entry, buffer, size, result)
-        })
+        // SAFETY: the name is a C string that outlives the call.
+        unsafe { look_up(libc::getpwnam_r, name.as_ptr(), |user| user.pw_uid) }
     });
-    let uid = found.map(|(_, uid)| uid).or(name.parse().ok());
+    let uid = found.or(name.parse().ok());
     uid.map_or_else(|| Account::Name(name.to_owned()), Account::Uid)
 }
 
-fn look_up(
-    call: impl Fn(*mut libc::passwd, *mut c_char, usize, *mut *mut libc::passwd) -> c_int,
-) -> Option<(String, u32)> {
-    let mut entry = MaybeUninit::uninit();
-    let mut buffer = vec![0; 16 << 10];
-    let mut result = std::ptr::null_mut();
-    call(
-        entry.as_mut_ptr(),
-        buffer.as_mut_ptr(),
-        buffer.len(),
-        &mut result,
-    );
-    // SAFETY: the result is null, or points at `entry`, filled in.
-    let found = unsafe { result.as_ref() }?;
-    // SAFETY: the name is a C string in `buffer`, which is still alive.
-    let name = unsafe { CStr::from_ptr(found.pw_name) };
-    Some((name.to_string_lossy().into_owned(), found.pw_uid))
+pub(crate) fn group_name(gid: u32) -> Option<String> {
+    // SAFETY: any number is a valid key, and the entry's name is a C string.
+    unsafe {
+        look_up(libc::getgrgid_r, gid, |it| {
+            lossy(CStr::from_ptr(it.gr_name))
+        })
+    }
+}
+
+/// How this process stands to a group.
+pub(crate) enum Membership {
+    InEffect,
+    /// Its user is a member, but was not when the session began.
+    FromNextLogin,
+    None,
+}
+
+pub(crate) fn membership(gid: u32) -> Membership {
+    let mut in_effect = rustix::process::getgroups().unwrap_or_default();
+    in_effect.push(rustix::process::getegid());
+    if in_effect.iter().any(|own| own.as_raw() == gid) {
+        Membership::InEffect
+    } else if groups_at_login().is_some_and(|groups| groups.contains(&gid)) {
+        Membership::FromNextLogin
+    } else {
+        Membership::None
+    }
+}
+
+fn groups_at_login() -> Option<Vec<u32>> {
+    const NGROUPS_MAX: c_int = 65536;
+    let (name, primary) = user(current())?;
+    let (mut groups, mut count) = (vec![0; NGROUPS_MAX as usize], NGROUPS_MAX);
+    // SAFETY: the name is a C string, and the list has room for `count` groups.
+    unsafe { libc::getgrouplist(name.as_ptr(), primary, groups.as_mut_ptr(), &raw mut count) };
+    groups.truncate(count.try_into().ok()?);
+    Some(groups)
+}
+
+/// The user's name and primary group.
+fn user(uid: u32) -> Option<(CString, u32)> {
+    // SAFETY: any number is a valid key, and the entry's name is a C string.
+    unsafe {
+        look_up(libc::getpwuid_r, uid, |it| {
+            (CStr::from_ptr(it.pw_name).into(), it.pw_gid)
+        })
+    }
+}
+
+fn lossy(name: &CStr) -> String {
+    name.to_string_lossy().into_owned()
+}
+
+/// Calls `read` while the entry's strings are valid.
+///
+/// # Safety
+/// `call` must behave like `getpwuid_r`, and `key` must be valid for it.
+unsafe fn look_up<K: Copy, E, T>(
+    call: unsafe extern "C" fn(K, *mut E, *mut c_char, usize, *mut *mut E) -> c_int,
+    key: K,
+    read: impl FnOnce(&E) -> T,
+) -> Option<T> {
+    let (mut entry, mut result) = (MaybeUninit::uninit(), std::ptr::null_mut());
+    // A group's entry lists all of its members.
+    for size in [16 << 10, 4 << 20] {
+        let mut buffer = vec![0; size];
+        // SAFETY: the pointers are valid for the call. The result is then null, or points at `entry`,
+        // whose strings are in `buffer`.
+        unsafe {
+            if call(
+                key,
+                entry.as_mut_ptr(),
+                buffer.as_mut_ptr(),
+                size,
+                &mut result,
+            ) != libc::ERANGE
+            {
+                return result.as_ref().map(read);
+            }
+        }
+    }
+    None
 }
 
 /// Names for many accounts, each looked up once.

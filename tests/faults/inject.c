@@ -5,6 +5,7 @@
  * FAULT_AT       N, from 1.
  * FAULT_KIND     error: it fails. outage: so do all later ones. death: SIGKILL just before it.
  *                short: it writes only a part. torn: it does so and dies. These two count writes only.
+ *                limit: it fails with EMFILE. This counts opens only.
  */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
@@ -64,9 +65,15 @@ static int is_due(int fd, const char *path) {
 }
 
 static int fails(int fd, const char *path) {
-    if (!counter || is("short") || is("torn") || !is_due(fd, path)) return 0;
+    if (!counter || is("short") || is("torn") || is("limit") || !is_due(fd, path)) return 0;
     if (is("death")) raise(SIGKILL);
     errno = EIO;
+    return 1;
+}
+
+static int open_fails(int fd, const char *path) {
+    if (!is("limit") || !is_due(fd, path)) return fails(fd, path);
+    errno = EMFILE;
     return 1;
 }
 
@@ -84,7 +91,8 @@ static size_t part_of(int fd, size_t size) {
         va_start(rest, flags);                                       \
         mode_t mode = va_arg(rest, mode_t);                          \
         va_end(rest);                                                \
-        return fails(fd, path) ? -1 : REAL(name)(__VA_ARGS__, mode); \
+        if (open_fails(fd, path)) return -1;                         \
+        return REAL(name)(__VA_ARGS__, mode);                        \
     }
 
 #define WRAP_WRITE(name, parameters, ...)               \

@@ -9,7 +9,7 @@ use crate::build_shim;
 use crate::common::*;
 
 /// See inject.c.
-const KINDS: [&str; 5] = ["error", "outage", "death", "short", "torn"];
+const KINDS: [&str; 6] = ["error", "outage", "death", "short", "torn", "limit"];
 
 /// Prints its lease's id, and the pool as it is while the command runs.
 const REPORT: &str = "unset LD_PRELOAD; echo $GPUDIBS_LEASE; gpudibs status --json";
@@ -120,6 +120,9 @@ impl Fault<'_> {
         assert!(!outcome.stderr.contains("panicked"), "{outcome:#?}");
         if !self.has_struck() || self.kind == "short" {
             return outcome.succeeds();
+        }
+        if self.kind == "limit" && outcome.code != Some(0) {
+            return outcome.says("`ulimit -n`");
         }
         if ["error", "outage"].contains(&self.kind) && outcome.code != Some(0) {
             return outcome.says("gpudibs: ");
