@@ -69,6 +69,11 @@ impl Ticket {
     /// The revision of the scheduling rules that this version follows.
     pub const RULES: u32 = 1;
 
+    /// Whether version 0.1.0 owns the request.
+    pub fn is_legacy(&self) -> bool {
+        self.rules == 0
+    }
+
     /// Whether the owner last found that the request could not be served at all.
     pub fn is_stalled(&self) -> bool {
         self.outage.as_ref().is_some_and(|it| it.error.is_some())

@@ -150,7 +150,7 @@ fn assignments(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, WatchAss
         }
         assignment.may_keep_driver = !has_drain && outage.is_none();
         // A lead of version 0.1.0 lists no devices, so the first waiter that can does it instead.
-        let is_first_that_can = ticket.rules > 0 && listing_scopes.insert(scope);
+        let is_first_that_can = !ticket.is_legacy() && listing_scopes.insert(scope);
         assignment.lists_devices = is_first_that_can && assignment.may_keep_driver && wants_gpus;
         (entry.id, assignment)
     });

@@ -83,7 +83,7 @@ pub(super) fn note_evidence(dir: &Dir<'_>, entry: &mut Entry, probed: Liveness, 
     if let Some(ticket) = entry
         .ticket
         .as_mut()
-        .filter(|it| it.rules == 0 && is_deaf(entry.id))
+        .filter(|it| it.is_legacy() && is_deaf(entry.id))
     {
         // A waiter of version 0.1.0 goes on checking in, but takes an offer only when it is woken.
         policy::pass_over(ticket, now);

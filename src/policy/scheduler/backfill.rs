@@ -150,11 +150,8 @@ impl<'a> Cycle<'a> {
             };
             end.filter(|&end| end < withdrawn_at && !may_be_passed_for(other))
         };
-        let (forecast, last_end) = self.forecast(waiter, view, sure_end)?;
-        Some(Forecast {
-            promise: Some(last_end?),
-            ..forecast
-        })
+        self.forecast(waiter, view, sure_end)
+            .filter(|it| it.promise.is_some())
     }
 
     /// The latest grant time at which a lease counts as long-running for a turn of this length.
@@ -189,17 +186,20 @@ impl<'a> Cycle<'a> {
                 (granted_at > self.long_running_until(turn)).then_some(granted_at)
             }
         };
-        self.forecast(waiter, view, key)
-            .map(|(forecast, _)| forecast)
+        // These keys are not ends, so they promise nothing.
+        self.forecast(waiter, view, key).map(|forecast| Forecast {
+            promise: None,
+            ..forecast
+        })
     }
 
-    /// Ends the fewest leases that let the request fit, in the order of `key`, and gives the last key.
+    /// Ends the fewest leases that let the request fit, in the order of `key`, and promises the last key.
     fn forecast(
         &self,
         (entry, ticket): Waiter<'a>,
         view: Visibility<'a>,
         key: impl Fn(&Entry) -> Option<Millis>,
-    ) -> Option<(Forecast<'a>, Option<Millis>)> {
+    ) -> Option<Forecast<'a>> {
         let holders = self
             .holders
             .iter()
@@ -243,13 +243,12 @@ impl<'a> Cycle<'a> {
         let counts = Vec::from_iter(counts);
         let count = *counts.get(counts.partition_point(|&count| without(count).is_none()))?;
         let (allocator, usage) = without(count)?;
-        let forecast = Forecast {
+        Some(Forecast {
             awaited: awaited[..count].iter().map(|one| one.entry).collect(),
-            promise: None,
+            promise: awaited[..count].last().map(|one| one.key),
             allocator,
             usage,
-        };
-        Some((forecast, awaited[..count].last().map(|one| one.key)))
+        })
     }
 
     /// With a promise, the request reserves only what its leases will not give back. Without one, any

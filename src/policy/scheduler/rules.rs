@@ -15,7 +15,7 @@ pub(crate) struct Rules {
 
 impl Rules {
     pub fn of(ledger: &Ledger, config: &Config, now: Now) -> Self {
-        let is_legacy = |ticket: &Ticket| ticket.rules == 0 && !is_unresponsive(ticket, now);
+        let is_legacy = |ticket: &Ticket| ticket.is_legacy() && !is_unresponsive(ticket, now);
         Self {
             order: config.order,
             is_legacy: ledger.waiters().any(|(_, ticket)| is_legacy(ticket)),
