@@ -91,7 +91,7 @@ impl Handle {
                     self.id,
                     location.path().display()
                 );
-                self.close(state, Error::new(ErrorKind::Ended, message));
+                self.close(state, Error::new(ErrorKind::Ended, message), None);
                 self.reactor.set_news(self.id, true);
             }
             return true;

@@ -9,7 +9,7 @@ use super::transaction::{Outcome, Transaction};
 use crate::inventory::{Detail, LinkCheck, Query};
 use crate::ledger;
 use crate::policy::{self, Admission, HostFacts, Plan};
-use crate::store::{Mark, heartbeat};
+use crate::store::heartbeat;
 use crate::{Error, Grant, Result};
 
 impl Handle {
@@ -153,12 +153,7 @@ impl Handle {
             .filter(|it| !it.owner_gone);
         match entry.map(|entry| (entry, entry.state())) {
             _ if matches!(before, Phase::Over(_)) => {}
-            None => {
-                let mark = self.with_granted(|granted| granted.mark.take());
-                let has_ended = outcome.ledger.get(self.id).is_none();
-                mark.into_iter().filter(|_| has_ended).for_each(Mark::erase);
-                self.close(state, self.id.ended());
-            }
+            None => self.close(state, self.id.ended(), Some(&outcome.ledger)),
             Some((entry, stored)) if stored.is_pending() => {
                 // A new outage counts as a wake-up, so that the caller reads the reason again.
                 let outage = entry.ticket.as_ref().and_then(|it| it.outage.as_ref());

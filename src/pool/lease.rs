@@ -10,7 +10,7 @@ use super::transaction::{self, Transaction};
 use super::waiting::WatchState;
 use super::{Grant, Shared, admin, attach, lock};
 use crate::inventory::Machine;
-use crate::ledger::{Attached, OwnerToken};
+use crate::ledger::{Attached, Ledger, OwnerToken};
 use crate::liveness::release_note;
 use crate::policy::{self, Admission, Backup, Departure};
 use crate::store::Mark;
@@ -337,7 +337,7 @@ impl Handle {
 
     /// Stops being the owner, whether or not the ledger can be told.
     pub fn leave(&self, state: &mut State, why: Error, change: Departure) -> Result<()> {
-        let (keep, mark) = self.with_granted(|granted| (granted.keep.take(), granted.mark.take()));
+        let keep = self.with_granted(|granted| granted.keep.take());
         state.backup_to_restore();
         let backup = state.backup.take();
         let told = Transaction::restoring(&self.pool, true, backup.as_ref()).and_then(
@@ -349,19 +349,13 @@ impl Handle {
                 transaction.finish()
             },
         );
-        let has_ended = told
-            .as_ref()
-            .is_ok_and(|it| it.ledger.get(self.id).is_none());
-        mark.into_iter().filter(|_| has_ended).for_each(Mark::erase);
-        let left = told.map(drop).or_else(|error| {
-            let others_can_tell = self.leave_without_ledger(state, change);
+        let others_can_tell = told.is_err() && self.leave_without_ledger(state, change);
+        self.close(state, why, told.as_ref().ok().map(|it| &*it.ledger));
+        match told {
             // The caller could do nothing more about it, and often releases for that very reason.
-            (others_can_tell && error.lacks_descriptors())
-                .then_some(())
-                .ok_or(error)
-        });
-        self.close_owner_fifo(state, why);
-        left
+            Err(error) if others_can_tell && error.lacks_descriptors() => Ok(()),
+            told => told.map(drop),
+        }
     }
 
     /// Leaves the departure to a later transaction. False if only one of this process's will do.
@@ -375,19 +369,22 @@ impl Handle {
         release_note::leave(self.pool.location.path(), self.token())
     }
 
-    pub fn close(&self, state: &mut State, why: Error) {
-        self.close_keep_fd();
-        self.close_owner_fifo(state, why);
-    }
-
-    fn close_owner_fifo(&self, state: &mut State, why: Error) {
+    /// Ends the handle. Forked children keep the mark, unless `ledger` shows that the lease has ended.
+    pub fn close(&self, state: &mut State, why: Error, ledger: Option<&Ledger>) {
+        let mark = self.close_keep_fd();
+        let has_ended = ledger.is_some_and(|it| it.get(self.id).is_none());
+        mark.into_iter().filter(|_| has_ended).for_each(Mark::erase);
         (state.owner_fifo, state.backup) = (None, None);
         state.phase = Phase::Over(why);
         self.stop_watching(state, None);
     }
 
-    pub fn close_keep_fd(&self) {
-        self.with_granted(|granted| (granted.keep, granted.mark) = (None, None));
+    /// Also gives up the mark, which the caller may erase.
+    pub fn close_keep_fd(&self) -> Option<Mark> {
+        self.with_granted(|granted| {
+            granted.keep = None;
+            granted.mark.take()
+        })
     }
 
     pub fn host_reader(&self, state: &State) -> Result<HostReader<'_>> {

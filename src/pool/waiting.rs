@@ -48,6 +48,26 @@ pub(super) struct WatchState {
     sleepers: Vec<Arc<OwnedFd>>,
 }
 
+/// Why an owner checks in.
+#[derive(Clone, Copy, PartialEq)]
+enum Trigger {
+    /// Something has changed, or an earlier check-in is still owed.
+    WakeUp,
+    Timer,
+}
+
+fn is_stuck(trouble: &Error) -> bool {
+    trouble.kind() == ErrorKind::LockTimeout
+}
+
+fn retry_delay(trouble: &Error, assignment: &WatchAssignment) -> Duration {
+    match is_stuck(trouble) && !assignment.is_lead {
+        // A long queue that all spun at the lock would take a core.
+        true => RETRY_AFTER_TROUBLE.max(Duration::from_millis(10 * assignment.period)),
+        false => RETRY_AFTER_TROUBLE,
+    }
+}
+
 /// Which of the descriptors are ready, after waiting at most until the deadline.
 fn poll(fds: &[BorrowedFd<'_>], deadline: Option<Instant>) -> Result<Vec<bool>> {
     let mut polled: Vec<_> = fds
@@ -146,40 +166,50 @@ impl Handle {
     }
 
     fn answer(&self, state: &mut State) -> Result<()> {
-        if state.owner_fifo.is_none() {
-            return Ok(());
+        if state.owner_fifo.is_some()
+            && let Some(trigger) = self.find_trigger(state)?
+        {
+            self.respond(state, trigger);
         }
+        Ok(())
+    }
+
+    /// What calls for a check-in now, if anything does.
+    fn find_trigger(&self, state: &mut State) -> Result<Option<Trigger>> {
         let fds: Vec<_> = state.sources().map(|source| source.as_fd()).collect();
         let ready = poll(&fds, Some(Instant::now()))?;
         state.wakeups += u64::from(ready.contains(&true));
-        let is_due = state.watching.due.is_some_and(|due| due <= Instant::now());
+        let has_come = |moment: Option<Instant>| moment.is_some_and(|at| at <= Instant::now());
+        let is_due = has_come(state.watching.due);
         let is_woken = ready[0]
             || (is_due && state.watching.owes_check_in)
             || (ready.contains(&true) && self.renew_watches(state, &ready[1..]));
         // A wake-up shows that a stuck lock has come free. Other trouble is left to the timer.
-        let is_stuck = |trouble: &Error| trouble.kind() == ErrorKind::LockTimeout;
         if state.trouble.as_ref().is_some_and(|it| !is_stuck(it)) && !is_due {
             state.silence();
-            return Ok(());
+            return Ok(None);
         }
-        let is_audited = is_due
-            || state
-                .watching
-                .audit_at
-                .is_some_and(|at| at <= Instant::now());
+        let is_audited = is_due || has_come(state.watching.audit_at);
         let is_intact = !is_audited || self.audit(state);
-        if state.orphaned_at.is_some() {
+        Ok(if state.orphaned_at.is_some() {
             state.silence();
             self.set_due(state, None);
-            return Ok(());
-        }
-        let is_woken = is_woken || !is_intact;
-        if !is_woken && (!is_due || self.heartbeat_is_fresh(state)) {
+            None
+        } else if is_woken || !is_intact {
+            Some(Trigger::WakeUp)
+        } else if is_due && !self.heartbeat_is_fresh(state) {
+            Some(Trigger::Timer)
+        } else {
             if is_audited {
                 self.set_due(state, state.watching.due);
             }
-            return Ok(());
-        }
+            None
+        })
+    }
+
+    /// Checks in, with as much of the host read as the trigger calls for.
+    fn respond(&self, state: &mut State, trigger: Trigger) {
+        let is_woken = trigger == Trigger::WakeUp;
         let rested = state
             .watching
             .looked_at
@@ -192,8 +222,7 @@ impl Handle {
             // Rate-limited, since another process may see a GPU as free that this one sees in use, and
             // would offer it again at once.
             if rested < RETRY {
-                self.retry_after(state, RETRY - rested);
-                return Ok(());
+                return self.retry_after(state, RETRY - rested);
             }
             state.watching.looked_at = Some(Instant::now());
         }
@@ -208,19 +237,13 @@ impl Handle {
         // No trouble may cost a request its place, or a holder its lease.
         state.trouble = called.err();
         if let Some(trouble) = &state.trouble {
-            let assignment = &state.watching.assignment;
-            let delay = match is_stuck(trouble) && !assignment.is_lead {
-                // A long queue that all spun at the lock would take a core.
-                true => RETRY_AFTER_TROUBLE.max(Duration::from_millis(10 * assignment.period)),
-                false => RETRY_AFTER_TROUBLE,
-            };
+            let delay = retry_delay(trouble, &state.watching.assignment);
             if wants_facts && trouble.kind() == ErrorKind::Io {
                 // A full disk refuses a grant, but takes the answer that keeps the request's turn.
                 let _ = self.check_in(state);
             }
             self.retry_after(state, delay);
         }
-        Ok(())
     }
 
     /// Replaces each watch that fired by one on the lease's next live process. True if some lease has
