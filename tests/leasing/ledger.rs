@@ -204,6 +204,20 @@ fn stuck_lock_times_out_naming_its_holder_and_is_never_stolen() {
 }
 
 #[test]
+fn release_that_met_a_stuck_lock_counts_without_another_call() {
+    let pool = TestPool::new();
+    let mut impatient = options(&pool);
+    impatient.set("lock-timeout", "50ms").unwrap();
+    let library = Pool::open_with(&impatient).unwrap();
+    let lease = library.acquire(&request(&[("gpus", "8")]), None).unwrap();
+    let lock = pool.lock();
+    assert_eq!(lease.release().unwrap_err().kind(), ErrorKind::LockTimeout);
+    drop(lock);
+    // A queued request, as another test's fork may have the lease's FIFO open for a moment.
+    pool.run("run -g 8 -- true").succeeds();
+}
+
+#[test]
 fn ledger_takes_twenty_thousand_leases_and_refuses_the_next() {
     let pool = TestPool::new();
     let _template = pool.holder("-g 0");
