@@ -39,6 +39,9 @@ if [ "$action" = install ]; then
     for file in gpudibs libgpudibs.so libgpudibs.a; do
         [ -f "$BUILT/$file" ] || fail "$BUILT/$file is missing; run \`make build\` first"
     done
+    archive=$(mktemp)
+    trap 'rm -f "$archive"' EXIT
+    packaging/seal-archive.sh "$BUILT/libgpudibs.a" "$archive"
     # `install` unlinks first, so programs that run from the old file go on running.
     copy() { install -D -m "$1" -- "$2" "$3"; }
     link() { ln -sfn -- "$1" "$2"; }
@@ -48,6 +51,7 @@ if [ "$action" = install ]; then
             "$1" | copy 644 /dev/stdin "$2"
     }
 else
+    archive=
     copy() { rm -f -- "$3"; }
     link() { rm -f -- "$2"; }
     fill() { rm -f -- "$2"; }
@@ -62,7 +66,7 @@ copy 644 packaging/generated/gpudibs.fish "$data/fish/vendor_completions.d/gpudi
 for file in include/gpudibs.h include/gpudibs.hpp include/gpudibs/*.hpp; do
     copy 644 "$file" "$include/${file#include/}"
 done
-copy 644 "$BUILT/libgpudibs.a" "$lib/libgpudibs.a"
+copy 644 "$archive" "$lib/libgpudibs.a"
 copy 755 "$BUILT/libgpudibs.so" "$lib/libgpudibs.so.$version"
 link "libgpudibs.so.$version" "$lib/$soname"
 link "$soname" "$lib/libgpudibs.so"

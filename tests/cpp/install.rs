@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::common::{BINARY, Finished, Run, TestPool, project_path};
@@ -95,6 +95,37 @@ fn install_is_readable_by_all_and_uninstall_removes_only_its_own() {
         make(&pool, stage, &["uninstall"]).succeeds();
     }
     assert_eq!(listing(&pool, stage), ["usr/local/lib/libother.so 666"]);
+}
+
+fn binutils(tool: &str, option: &str, file: &Path) -> String {
+    let mut command = Command::new(tool);
+    command.args(option.split(' ')).arg(file);
+    command.run().succeeds().stdout
+}
+
+#[test]
+fn static_library_is_stripped_and_adds_only_the_api_to_a_plug_in() {
+    let pool = TestPool::new();
+    let prefix = moved_prefix(&pool, "lib");
+    let archive = prefix.join("lib/libgpudibs.a");
+    let sections = binutils("readelf", "--wide --sections", &archive);
+    assert!(!sections.contains(".debug_info") && !sections.contains(".llvmbc"));
+
+    let source = "#include <gpudibs.h>\nconst char *plug(void) { return gpudibs_version(); }";
+    pool.write("plug.c", source);
+    let mut cc = pool.command("cc");
+    cc.args(["-shared", "-fPIC", "-Imoved/include", "plug.c"]);
+    cc.arg(archive).args(["-pthread", "-ldl", "-lm"]);
+    cc.run().succeeds();
+    let exports = |file: PathBuf| binutils("nm", "-D --defined-only --just-symbols", &file);
+    let api = exports(prefix.join("lib/libgpudibs.so"));
+    assert_eq!(exports(pool.path("a.out")), api + "plug\n");
+}
+
+#[test]
+fn command_has_no_soname() {
+    let dynamic = binutils("readelf", "--dynamic", Path::new(BINARY));
+    assert!(dynamic.contains("(NEEDED)") && !dynamic.contains("(SONAME)"));
 }
 
 #[test]
