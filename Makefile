@@ -1,6 +1,7 @@
 # Everything that the tests need beyond the toolchains goes under build/.
 PYTHON ?= python3
 VENV := build/venv
+TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 
 # Tests that lease in their own process would obey the caller's mask, pool and lease.
 ifeq ($(filter test-gpu,$(MAKECMDGOALS)),)
@@ -11,6 +12,7 @@ endif
 
 build:
 	cargo build --release --locked
+	packaging/seal-archive.sh $(TARGET_DIR)/release/libgpudibs.a $(TARGET_DIR)/release/libgpudibs.a
 
 $(VENV)/ready: tests/requirements.txt
 	$(PYTHON) -m venv $(VENV)
@@ -72,7 +74,7 @@ lint-rust:
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 
-.PHONY: test-python lint-python dist
+.PHONY: test-python lint-python
 test: test-python
 lint: lint-python
 
@@ -84,24 +86,14 @@ lint-python: $(VENV)/ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 
-build/dist-tools/ready: bindings/python/dist-requirements.txt
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
-	touch $@
-
-# The sdist, and a wheel for glibc 2.17 and later. Isolation would hide zig from cargo-zigbuild.
-dist: build/dist-tools/ready
-	rm -f dist/gpudibs-*.whl dist/gpudibs-*.tar.gz
-	PATH="$(CURDIR)/build/dist-tools/bin:$$PATH" GPUDIBS_BUILD_GLIBC=2.17 \
-		build/dist-tools/bin/python -m build --no-isolation --sdist --wheel
-	build/dist-tools/bin/auditwheel show --json dist/gpudibs-*.whl | grep '"overall_tag": "manylinux_2_17_'
-
+include packaging/dist.mk
 include bindings/jvm/jvm.mk
 include bindings/jvm/maven.mk
 include tests/spark/spark.mk
 include tests/soak/soak.mk
 include fuzz/fuzz.mk
 include tests/manual/manual.mk
+include tests/dist/dist.mk
 
 # Runs a cargo command, and gives the directory where bindings/generator wrote its output.
 generated-by = $$(cargo $1 --locked --message-format=json-render-diagnostics \

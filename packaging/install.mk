@@ -1,11 +1,11 @@
-# `make install` and `make uninstall`. docs/cpp.md describes the variables.
+# `make install` and `make uninstall`. docs/install.md describes the variables.
 PREFIX ?= /usr/local
 BINDIR = bin
 LIBDIR = lib
 INCLUDEDIR = include
 DATADIR = share
 CARGO_PROFILE = release
-BUILT = $(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(CARGO_PROFILE))
+BUILT = $(TARGET_DIR)/$(patsubst dev,debug,$(CARGO_PROFILE))
 
 .PHONY: install install-built uninstall
 

@@ -2,9 +2,7 @@
 .PHONY: jar jar-debug jar-release test-jvm lint-jvm format-jvm
 
 JAVA_HOME ?= $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
-JVM_TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
-JVM_VERSION = $(shell sed -n 's/.*define GPUDIBS_VERSION "\(.*\)"/\1/p' include/gpudibs.h)
-JNI_LIBRARY := native/linux-$(shell uname -m)/libgpudibs_jni.so
+JVM_TARGET = $(abspath $(TARGET_DIR))
 JNI_SOURCES := $(wildcard bindings/jvm/src/main/c/*.c)
 JNI_GATE := bindings/jvm/src/main/c/gate/main.c
 JNI_CFLAGS = -O2 -Wall -Wextra -Iinclude -I$(JAVA_HOME)/include -I$(JAVA_HOME)/include/linux
@@ -19,25 +17,37 @@ mkdir -p build/jvm/$1 && rm -rf build/jvm/$1/generated
 out="$(call generated-by,$2)" && cp -pR "$${out:?cargo failed}/jvm" build/jvm/$1/generated
 endef
 
-# Only the JNI functions are exported, so that the copies in two class loaders stay apart.
+# Links the shim under build/jvm/$1 for the architecture $2, with the compiler $3 and the libraries $4.
 # nodelete, because leases and fork handlers outlast a class loader.
-define link-jni
-mkdir -p $(dir build/jvm/$1/$(JNI_LIBRARY))
-$(CC) $(JNI_CFLAGS) -s $(JNI_GATE) -o build/jvm/$1/gate
-$(CC) $(JNI_CFLAGS) -DGATE_PROGRAM='"build/jvm/$1/gate"' -Ibuild/jvm/$1/generated \
-	-shared -fPIC -fvisibility=hidden $(JNI_SOURCES) $(JVM_TARGET)/$1/libgpudibs.a \
-	-Wl,--exclude-libs,ALL,--gc-sections,--strip-debug,--no-undefined,-z,nodelete \
-	-lpthread -ldl -lm -o build/jvm/$1/$(JNI_LIBRARY)
+# The checksum is for compilers with a cache, such as zig, which do not see the gate change.
+define link-jni-with
+mkdir -p build/jvm/$1/native/linux-$2
+$3 $(JNI_CFLAGS) -s $(JNI_GATE) -o build/jvm/$1/gate-$2
+$3 $(JNI_CFLAGS) -DGATE_PROGRAM='"build/jvm/$1/gate-$2"' -Ibuild/jvm/$1/generated \
+	-DGATE_CHECKSUM=$$(cksum < build/jvm/$1/gate-$2 | tr ' ' _) \
+	-shared -fPIC -fvisibility=hidden $(JNI_SOURCES) $4 -lpthread -ldl -lm \
+	-Wl,--version-script=packaging/jni-exports.map,--gc-sections,-S,--no-undefined,-z,nodelete \
+	-o build/jvm/$1/native/linux-$2/libgpudibs_jni.so
+
 endef
+link-jni = $(call link-jni-with,$1,$(HOST_ARCH),$(CC),$(JVM_TARGET)/$1/libgpudibs.a)
+link-portable-jni = $(call link-jni-with,release,$1,$(call portable-cc,$1),$(call portable-dir,$1)/libgpudibs.a -lunwind)
 
 test: test-jvm
 lint: lint-jvm
 bench: jar-release
 
-jar: jar-release
-	mkdir -p dist
-	cp build/jvm/release/gpudibs.jar dist/gpudibs-$(JVM_VERSION).jar
+# The jar that users get, with a library for each of ARCHS.
+jar: export PATH := $(PORTABLE_PATH)
+jar: portable-builds licenses
+	rm -rf $(addprefix build/jvm/release/,native classes META-INF)
+	$(call copy-generated,release,$(call portable-cargo,$(firstword $(ARCHS))))
+	$(foreach arch,$(ARCHS),$(call link-portable-jni,$(arch)))
+	mkdir build/jvm/release/META-INF && cp -R $(LICENSES) build/jvm/release/META-INF/
+	$(MVN) -Dmaven.test.skip package
+	install -D -m 644 build/jvm/release/gpudibs.jar dist/gpudibs-$(VERSION).jar
 
+# build/jvm/release/gpudibs.jar for this host alone, for benchmarks.
 jar-release: build
 	$(call copy-generated,release,build --release)
 	$(call link-jni,release)

@@ -2,6 +2,8 @@
 
 GPUDIBS_BUILD_PROFILE picks a cargo profile other than release.
 GPUDIBS_BUILD_GLIBC, such as 2.17, makes a manylinux wheel with cargo-zigbuild.
+GPUDIBS_BUILD_ARCH, such as aarch64, makes that wheel for another architecture.
+GPUDIBS_BUILD_LICENSES names a directory of notices to go beside the licence.
 """
 
 from __future__ import annotations
@@ -25,7 +27,7 @@ SPARK_SCRIPT = "bindings/spark/gpudibs-spark-discover"
 class CargoHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if glibc := os.environ.get("GPUDIBS_BUILD_GLIBC"):
-            cpu = platform.machine()
+            cpu = os.environ.get("GPUDIBS_BUILD_ARCH", platform.machine())
             built = self.cargo("zigbuild", f"--target={cpu}-unknown-linux-gnu.{glibc}")
             system = f"manylinux_{glibc}_{cpu}"
         else:
@@ -35,6 +37,8 @@ class CargoHook(BuildHookInterface):
         build_data["pure_python"] = False
         build_data["shared_scripts"][built[COMMAND]] = COMMAND
         build_data["shared_scripts"][SPARK_SCRIPT] = Path(SPARK_SCRIPT).name
+        if notices := os.environ.get("GPUDIBS_BUILD_LICENSES"):
+            build_data["extra_metadata"][notices] = "licenses"
         if version == "editable":
             beside_source = Path(__file__).with_name("gpudibs") / LIBRARY
             # Writing over it would crash the processes that have it loaded.
