@@ -65,16 +65,18 @@ NATIVE(void, gateOpen, jint go) {
         fail(env, errno);
 }
 
-NATIVE(jboolean, gateReadReport, jint report, jint timeout_ms) {
+NATIVE(jboolean, gatePoll, jint report, jint timeout_ms) {
+    (void)env;
     struct pollfd news = {.fd = report, .events = POLLIN};
-    if (poll(&news, 1, timeout_ms) <= 0)
-        return false;
+    return TEMP_FAILURE_RETRY(poll(&news, 1, timeout_ms)) > 0;
+}
+
+NATIVE(void, gateReadReport, jint report) {
     int number = 0;
     if (TEMP_FAILURE_RETRY(read(report, &number, sizeof number)) < 0)
         number = errno;
     if (number != 0)
         fail(env, number);
-    return true;
 }
 
 NATIVE(void, gateClose, jint fd) {

@@ -4,9 +4,14 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.WeakHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongConsumer;
 
 /**
@@ -17,10 +22,16 @@ final class Gate implements AutoCloseable {
   private static final int READ = 0;
   private static final int WRITE = 1;
   private static final int CLOSED = -1;
-  private static final int SLICE_MILLIS = 50;
 
   /** What ProcessBuilder searches when the JVM has no PATH. */
   private static final String DEFAULT_PATH = ":/bin:/usr/bin";
+
+  /**
+   * A start changes its builder for a moment. The builder's own monitor would pin a virtual thread
+   * to its carrier before Java 24.
+   */
+  private static final Map<ProcessBuilder, Lock> LOCKS =
+      Collections.synchronizedMap(new WeakHashMap<>());
 
   private final int[] program = {CLOSED};
   private final int[] go = {CLOSED, CLOSED};
@@ -31,7 +42,9 @@ final class Gate implements AutoCloseable {
   /** Does what the builder's own start does, with more variables, and leaves it as it was. */
   static Process start(ProcessBuilder builder, Map<String, String> variables, LongConsumer admit)
       throws IOException {
-    synchronized (builder) {
+    Lock lock = LOCKS.computeIfAbsent(builder, key -> new ReentrantLock());
+    lock.lock();
+    try {
       String failure = "Cannot run program \"" + builder.command().get(0) + '"';
       if (builder.directory() != null) {
         failure += " (in directory \"" + builder.directory() + "\")";
@@ -43,6 +56,8 @@ final class Gate implements AutoCloseable {
         Throwable cause = refused.getCause() == null ? refused : refused.getCause();
         throw new IOException(failure + ": " + cause.getMessage(), cause);
       }
+    } finally {
+      lock.unlock();
     }
   }
 
@@ -102,18 +117,29 @@ final class Gate implements AutoCloseable {
       awaitReport(process);
       return process;
     } catch (IOException | RuntimeException | Error failure) {
-      process.destroyForcibly().onExit().join();
+      process.destroyForcibly();
+      Waits.uninterruptibly(
+          () -> !process.isAlive(), millis -> process.waitFor(millis, TimeUnit.MILLISECONDS));
       throw failure;
     }
   }
 
   /** False if the process ended without reporting. */
   private boolean awaitReport(Process process) throws IOException {
-    while (process.isAlive()) {
-      if (Native.gateReadReport(report[READ], SLICE_MILLIS)) {
-        return true;
-      }
+    // A virtual thread can sleep without its carrier, and the report comes within milliseconds.
+    Waits.Pause pause =
+        Waits.isOnVirtualThread()
+            ? millis -> Thread.sleep(1)
+            : Waits.inSlices(millis -> Native.gatePoll(report[READ], millis));
+    Waits.uninterruptibly(() -> hasReport() || !process.isAlive(), pause);
+    if (!hasReport()) {
+      return false;
     }
-    return Native.gateReadReport(report[READ], 0);
+    Native.gateReadReport(report[READ]);
+    return true;
+  }
+
+  private boolean hasReport() {
+    return Native.gatePoll(report[READ], 0);
   }
 }

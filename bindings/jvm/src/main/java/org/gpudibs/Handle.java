@@ -50,6 +50,10 @@ final class Handle {
     }
   }
 
+  void checkOpen() {
+    run(address -> {});
+  }
+
   boolean isClosed() {
     return state.get() < 0;
   }

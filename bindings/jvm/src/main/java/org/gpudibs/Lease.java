@@ -7,39 +7,57 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
+import java.util.function.LongFunction;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import org.gpudibs.PhaseTracker.Phase;
 
 /**
  * A request in the ledger, waiting or granted. It lasts until it is closed or this JVM ends:
  * garbage collection never releases it.
  *
  * <p>Before the grant it has no devices and no environment. After {@link #close}, every method but
- * {@link #id} throws {@link IllegalStateException}.
+ * {@link #id} and {@link #userData} throws {@link IllegalStateException}.
  */
 public final class Lease implements AutoCloseable {
-  private final long address;
-  private final Map<Long, Lease> registry;
+  final PhaseTracker tracker;
+  private final Dispatcher dispatcher;
+  private final Object userData;
   private final String id;
   private final Handle handle;
 
-  Lease(long address, Map<Long, Lease> registry) {
-    this.address = address;
-    this.registry = registry;
+  private Lease(long address, Dispatcher dispatcher, Object userData) {
+    this.dispatcher = dispatcher;
+    this.userData = userData;
     id = Native.decode(Native.leaseId(address));
     handle = new Handle(toString(), address, Native::leaseFree);
+    tracker = new PhaseTracker(this, handle, dispatcher.news);
   }
 
-  /** Lists this lease in its pool, so that {@link Pool#next} can return it. */
-  Lease register() {
-    registry.put(address, this);
+  /** {@link Pool#next} passes over the lease until {@link #reportedSince}. */
+  static Lease of(long address, Dispatcher dispatcher, Object userData) {
+    Lease lease = new Lease(address, dispatcher, userData);
+    dispatcher.add(address, lease.tracker);
+    return lease;
+  }
+
+  Lease reportedSince(Phase known) {
+    tracker.reportSince(known);
     return this;
   }
 
   /** Its id, which it has from submission and which is never used again. */
   public String id() {
     return id;
+  }
+
+  /** What was given to {@link Pool#submit(Request, Object)}, or else null. */
+  public Object userData() {
+    return userData;
   }
 
   /** The granted devices, in the order of the exported mask. */
@@ -114,7 +132,7 @@ public final class Lease implements AutoCloseable {
    * @throws GpuDibsException if it has ended or will never be granted
    */
   public boolean isGranted() {
-    return waitMillis(0);
+    return tracker.current() != Phase.WAITING;
   }
 
   /** Does what {@link #await(Duration)} does, with no time limit. */
@@ -130,7 +148,7 @@ public final class Lease implements AutoCloseable {
    * @throws GpuDibsException.Ended if another thread closes it during the wait
    */
   public boolean await(Duration timeout) throws InterruptedException {
-    return isGranted() || Waits.until(timeout, millis -> duringWait(() -> waitMillis(millis)));
+    return isGranted() || awaitGrant(timeout, () -> duringWait(this::isGranted));
   }
 
   /** Why and by when the holder should stop, if it has been asked to. */
@@ -144,15 +162,36 @@ public final class Lease implements AutoCloseable {
   }
 
   /**
-   * Waits until the holder is asked to stop, reading the ledger five times a second. To follow many
-   * leases, use {@link Pool#next}.
+   * Waits until the holder is asked to stop.
    *
    * @return empty if time ran out
    * @throws GpuDibsException.Ended if the lease ends, or another thread closes it, during the wait
    */
   public Optional<StopNotice> awaitStop(Duration timeout) throws InterruptedException {
     isGranted();
-    return Waits.poll(timeout, () -> duringWait(this::stopNoticeUnlessEnded));
+    AtomicReference<Optional<StopNotice>> notice = new AtomicReference<>();
+    dispatcher.await(
+        timeout,
+        () -> {
+          notice.set(noticeIfStopping());
+          return notice.get().isPresent();
+        },
+        tracker.listeners,
+        millis -> block(lease -> Native.leaseWaitForStop(lease, millis)));
+    return notice.get();
+  }
+
+  /**
+   * A future that completes once the holder is asked to stop, or at once if it has been. It fails
+   * with {@link GpuDibsException.Ended} if the lease ends or is closed first. Each call gives a new
+   * future, so call again after {@link #requeue}. Cancelling the future leaves the lease as it is.
+   *
+   * <p>This starts the pool's thread, as {@link Pool#acquireAsync} does, and works after the pool
+   * is closed too.
+   */
+  public CompletableFuture<StopNotice> onStop() {
+    handle.checkOpen();
+    return LeaseFuture.of(dispatcher, tracker.listeners, this::noticeIfStopping, () -> {});
   }
 
   /**
@@ -164,12 +203,12 @@ public final class Lease implements AutoCloseable {
    *     granted, or its time is up
    */
   public void requeue() {
-    handle.run(Native::leaseRequeue);
+    tracker.requeue();
   }
 
   /** Withdraws a waiting request. It has no effect once the lease is granted. */
   public void cancel() {
-    handle.run(Native::leaseCancel);
+    tracker.end(Native::leaseCancel);
   }
 
   /**
@@ -214,7 +253,7 @@ public final class Lease implements AutoCloseable {
 
   /** Gives up ownership without releasing. The lease lasts while something else keeps it. */
   public void detach() {
-    handle.run(Native::leaseDetach);
+    tracker.end(Native::leaseDetach);
   }
 
   /**
@@ -222,7 +261,7 @@ public final class Lease implements AutoCloseable {
    * #close}, it leaves this object usable.
    */
   public void release() {
-    handle.run(Native::leaseRelease);
+    tracker.end(Native::leaseRelease);
   }
 
   /** Releases the lease, unless it was detached, and frees it. Closing again does nothing. */
@@ -230,8 +269,12 @@ public final class Lease implements AutoCloseable {
   public void close() {
     handle.close(
         lease -> {
-          registry.remove(lease);
-          Native.leaseRelease(lease);
+          dispatcher.remove(lease);
+          try {
+            Native.leaseRelease(lease);
+          } finally {
+            tracker.close();
+          }
         });
   }
 
@@ -240,14 +283,20 @@ public final class Lease implements AutoCloseable {
     return "lease " + id;
   }
 
-  boolean waitMillis(int millis) {
-    return handle.get(lease -> Native.leaseWait(lease, millis));
+  boolean awaitGrant(Duration timeout, BooleanSupplier isGranted) throws InterruptedException {
+    return dispatcher.await(
+        timeout,
+        isGranted,
+        tracker.listeners,
+        millis -> block(lease -> Native.leaseWait(lease, millis)));
   }
 
-  private Optional<StopNotice> stopNoticeUnlessEnded() {
-    Optional<StopNotice> notice = stopNotice();
-    isGranted();
-    return notice;
+  private void block(LongFunction<Boolean> nativeWait) {
+    duringWait(() -> tracker.block(nativeWait));
+  }
+
+  private Optional<StopNotice> noticeIfStopping() {
+    return duringWait(() -> tracker.current() == Phase.STOPPING ? stopNotice() : Optional.empty());
   }
 
   private static <T> T duringWait(Supplier<T> step) {

@@ -36,8 +36,11 @@ final class Native extends Operations {
 
   static native void gateOpen(int go) throws IOException;
 
-  /** Whether a report, or the pipe's end, came in time. A reported failure is thrown. */
-  static native boolean gateReadReport(int report, int timeoutMillis) throws IOException;
+  /** Whether a report, or the pipe's end, came in time. */
+  static native boolean gatePoll(int report, int timeoutMillis);
+
+  /** A reported failure is thrown. */
+  static native void gateReadReport(int report) throws IOException;
 
   static native void gateClose(int fd);
 

@@ -6,6 +6,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Locale;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
 
 /** Loads the shim, from the jar or from where the user says, and explains a failure. */
 final class NativeLibrary {
@@ -19,17 +21,49 @@ final class NativeLibrary {
       "Name a directory that is writable and allows execution with -D" + TMPDIR_PROPERTY + "=DIR.";
   private static final int ELF_MACHINE_OFFSET = 18;
 
-  private static boolean loaded;
+  /** The package in the shim's function names. Without the "!", a shading tool would rewrite it. */
+  private static final String PACKAGE = "!org.gpudibs".substring(1);
+
+  /** A monitor would pin a virtual thread to its carrier before Java 24. */
+  private static final Lock LOCK = new ReentrantLock();
+
+  private static volatile boolean loaded;
 
   private NativeLibrary() {}
 
   /**
    * Not a static initialiser, so that every failed call gets the explanation and can be retried.
    */
-  static synchronized void load() {
+  static void load() {
     if (loaded) {
       return;
     }
+    LOCK.lock();
+    try {
+      if (!loaded) {
+        checkPackage();
+        loadAndCheckVersion();
+        loaded = true;
+      }
+    } finally {
+      LOCK.unlock();
+    }
+  }
+
+  private static void checkPackage() {
+    String actual = NativeLibrary.class.getPackageName();
+    if (!actual.equals(PACKAGE)) {
+      throw failure(
+          "its classes were relocated to " + actual + ", and JNI finds them only in " + PACKAGE,
+          String.format(
+              "Exclude them from the relocation: <exclude>%1$s.**</exclude> for Maven Shade,"
+                  + " or exclude(\"%1$s.**\") in the relocate block of Gradle Shadow.",
+              PACKAGE),
+          null);
+    }
+  }
+
+  private static void loadAndCheckVersion() {
     String named = System.getProperty(LIBRARY_PROPERTY);
     if (named == null) {
       loadCopy(bundled());
@@ -41,7 +75,6 @@ final class NativeLibrary {
     if (!version.equals(jarVersion)) {
       throw failure("it is version " + version + " and the jar is " + jarVersion, REBUILD, null);
     }
-    loaded = true;
   }
 
   private static byte[] bundled() {

@@ -3,31 +3,27 @@ package org.gpudibs;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.concurrent.locks.ReadWriteLock;
-import java.util.concurrent.locks.ReentrantReadWriteLock;
-import java.util.function.LongFunction;
+import org.gpudibs.PhaseTracker.Phase;
 
 /**
  * The host's GPUs and their state directory. After {@link #close}, its methods throw {@link
  * IllegalStateException}.
+ *
+ * <p>A pool has at most one thread, a daemon. It is started when a future or a virtual thread first
+ * has to wait, and serves them all.
  */
 public final class Pool implements AutoCloseable {
   private static final int RELEASE_FORCE = 1;
 
   private final Handle handle;
-
-  /** The open leases by native address, which is how the library reports news. */
-  private final Map<Long, Lease> leases = new ConcurrentHashMap<>();
-
-  /** Shared while submitting and exclusive while asking for news, so that none is missed. */
-  private final ReadWriteLock news = new ReentrantReadWriteLock();
+  private final Dispatcher dispatcher;
 
   private Pool(long address) {
     handle = new Handle("the pool", address, Native::poolFree);
+    dispatcher = new Dispatcher(handle);
   }
 
   /** Opens the pool that the environment names, or else the host's. */
@@ -65,18 +61,47 @@ public final class Pool implements AutoCloseable {
     if (timeout.isZero() || timeout.isNegative()) {
       return acquireNow(request);
     }
-    Lease lease =
-        new Lease(handle.get(pool -> Native.poolSubmit(pool, request.settings.bytes)), leases);
+    Lease lease = enqueue(request, null);
     try {
-      if (!Waits.until(timeout, millis -> waitWhileOpen(lease, millis))) {
+      if (!lease.awaitGrant(timeout, () -> isGrantedWhileOpen(lease))) {
         throw timedOut(lease.info());
       }
-      return lease.register();
+      return lease.reportedSince(Phase.HELD);
     } catch (InterruptedException | RuntimeException | Error failure) {
       try (lease) {
         throw failure;
       }
     }
+  }
+
+  /**
+   * Queues the request, and gives a future that completes with the granted lease. If the request
+   * has to wait, this starts the pool's thread.
+   *
+   * <p>Cancelling the future withdraws the request, and so does {@link
+   * CompletableFuture#orTimeout}. A grant that comes too late is released. Do that to this very
+   * future: a stage made from it, such as by {@code thenApply}, passes nothing back. Once the
+   * future has its lease, that is yours to close.
+   *
+   * <p>The future fails as {@link #acquire(Request)} would throw, with {@link
+   * GpuDibsException.Cancelled} if this pool is closed first. Callbacks never run on the pool's
+   * thread, so they may block.
+   */
+  public CompletableFuture<Lease> acquireAsync(Request request) {
+    Lease lease;
+    try {
+      lease = enqueue(request, null);
+    } catch (GpuDibsException refusal) {
+      return CompletableFuture.failedFuture(refusal);
+    }
+    return LeaseFuture.of(
+        dispatcher,
+        lease.tracker.listeners,
+        () ->
+            isGrantedWhileOpen(lease)
+                ? Optional.of(lease.reportedSince(Phase.HELD))
+                : Optional.empty(),
+        lease::close);
   }
 
   /** Takes the GPUs if they can be had now. Empty if the pool is busy; other failures throw. */
@@ -90,7 +115,16 @@ public final class Pool implements AutoCloseable {
 
   /** Queues the request without waiting. Follow it with {@link Lease#await} or {@link #next}. */
   public Lease submit(Request request) {
-    return registered(pool -> Native.poolSubmit(pool, request.settings.bytes));
+    return submit(request, null);
+  }
+
+  /**
+   * Does what {@link #submit(Request)} does, and sets the lease's {@link Lease#userData}. {@link
+   * #next} may give the lease to another thread before this returns, so a map that is filled
+   * afterwards would miss it. The user data is always there in time.
+   */
+  public Lease submit(Request request, Object userData) {
+    return enqueue(request, userData).reportedSince(Phase.WAITING);
   }
 
   /**
@@ -101,25 +135,32 @@ public final class Pool implements AutoCloseable {
    * @throws GpuDibsException.InUse if its owner lives
    */
   public Lease adopt(String nameOrId) {
-    return registered(pool -> Native.poolAdopt(pool, Native.encode(nameOrId)));
+    long address = handle.get(pool -> Native.poolAdopt(pool, Native.encode(nameOrId)));
+    return Lease.of(address, dispatcher, null).reportedSince(Phase.WAITING);
   }
 
   /**
    * Waits for one of this pool's open leases to have news: a grant, a request to stop, a failure or
-   * an end. Each is reported once. {@link Lease#isGranted} and {@link Lease#stopNotice} tell which.
-   * Empty if time runs out.
+   * an end. Each is reported once, even if a wait, a future or {@link Lease#isGranted} has seen it
+   * too, but for the grant with which an acquire gave the lease. Empty if time runs out.
+   *
+   * <p>{@link Lease#isGranted} and {@link Lease#stopNotice} tell where the lease stands now. It may
+   * have been both granted and asked to stop since it was last reported.
    *
    * @throws IllegalStateException if the pool is closed, even during the wait
    */
   public Optional<Lease> next(Duration timeout) throws InterruptedException {
-    AtomicReference<Lease> found = new AtomicReference<>();
-    Waits.until(
+    AtomicReference<Optional<Lease>> found = new AtomicReference<>();
+    dispatcher.await(
         timeout,
-        millis -> {
-          found.set(handle.get(pool -> awaitNews(pool, millis)));
-          return found.get() != null;
-        });
-    return Optional.ofNullable(found.get());
+        () -> {
+          dispatcher.dispatch();
+          found.set(dispatcher.news.take());
+          return found.get().isPresent();
+        },
+        dispatcher.news.listeners,
+        dispatcher::waitForEvents);
+    return found.get();
   }
 
   /**
@@ -251,10 +292,13 @@ public final class Pool implements AutoCloseable {
     handle.run(Native::poolCheckConfig);
   }
 
-  /** Ends other threads' waits on this pool. Its leases stay as they are, and stay usable. */
+  /**
+   * Ends other threads' waits on this pool, and withdraws the requests of pending {@link
+   * #acquireAsync} futures. Its leases stay as they are, and stay usable.
+   */
   @Override
   public void close() {
-    handle.close(pool -> {});
+    dispatcher.close();
   }
 
   private List<Released> release(String leaseId, int flags) {
@@ -263,23 +307,20 @@ public final class Pool implements AutoCloseable {
   }
 
   private Lease acquireNow(Request request) {
-    return registered(pool -> Native.poolAcquire(pool, request.settings.bytes, 0));
+    long address = handle.get(pool -> Native.poolAcquire(pool, request.settings.bytes, 0));
+    return Lease.of(address, dispatcher, null).reportedSince(Phase.HELD);
   }
 
-  private Lease registered(LongFunction<Long> makeLease) {
-    news.readLock().lock();
-    try {
-      return new Lease(handle.get(makeLease), leases).register();
-    } finally {
-      news.readLock().unlock();
-    }
+  private Lease enqueue(Request request, Object userData) {
+    long address = handle.get(pool -> Native.poolSubmit(pool, request.settings.bytes));
+    return Lease.of(address, dispatcher, userData);
   }
 
-  private boolean waitWhileOpen(Lease lease, int millis) {
+  private boolean isGrantedWhileOpen(Lease lease) {
     if (handle.isClosed()) {
       throw new GpuDibsException.Cancelled("the pool was closed while " + lease + " waited");
     }
-    return lease.waitMillis(millis);
+    return lease.isGranted();
   }
 
   private static GpuDibsException timedOut(LeaseStatus waiter) {
@@ -287,30 +328,5 @@ public final class Pool implements AutoCloseable {
     waiter.reason().ifPresent(why -> message.append(": ").append(GpuDibs.printable(why)));
     waiter.obstacles().forEach(line -> message.append("\n  ").append(GpuDibs.printable(line)));
     return new GpuDibsException.Busy(message + "\nAllow a longer timeout, or ask for less.");
-  }
-
-  private Lease awaitNews(long pool, int millis) {
-    Lease lease = takeNews(pool);
-    if (lease != null) {
-      return lease;
-    }
-    Native.poolPoll(pool, millis);
-    return takeNews(pool);
-  }
-
-  /** Skips leases that are being closed, and those that an acquire has yet to return. */
-  private Lease takeNews(long pool) {
-    news.writeLock().lock();
-    try {
-      for (long address; (address = Native.poolNext(pool)) != 0; ) {
-        Lease lease = leases.get(address);
-        if (lease != null) {
-          return lease;
-        }
-      }
-      return null;
-    } finally {
-      news.writeLock().unlock();
-    }
   }
 }

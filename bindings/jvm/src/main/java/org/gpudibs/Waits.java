@@ -1,17 +1,45 @@
 package org.gpudibs;
 
+import java.lang.System.Logger.Level;
+import java.lang.reflect.Method;
 import java.time.Duration;
-import java.util.Optional;
-import java.util.function.IntPredicate;
-import java.util.function.Supplier;
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
+import java.util.function.IntConsumer;
 
-/** Waits in slices, because {@link Thread#interrupt} does not wake native code. */
+/**
+ * The loop of every blocking call. A ForkJoinPool gets a spare thread while its worker is in it.
+ */
 final class Waits {
   static final Duration FOREVER = Duration.ofSeconds(Long.MAX_VALUE);
-  private static final int SLICE_MILLIS = 50;
-  private static final int POLL_MILLIS = 200;
+
+  /** The longest wait in native code, which {@link Thread#interrupt} does not wake. */
+  static final int SLICE_MILLIS = 50;
+
+  private static final Method IS_VIRTUAL = findIsVirtual();
+  private static final AtomicBoolean hasWarned = new AtomicBoolean();
+
+  /** Blocks for at most the time given, and returns early if the condition may have changed. */
+  interface Pause {
+    void atMost(long millis) throws InterruptedException;
+  }
 
   private Waits() {}
+
+  /** A virtual thread must not wait in native code, where it keeps its carrier from all others. */
+  static boolean isOnVirtualThread() {
+    try {
+      return IS_VIRTUAL != null && (Boolean) IS_VIRTUAL.invoke(Thread.currentThread());
+    } catch (ReflectiveOperationException impossible) {
+      throw new AssertionError(impossible);
+    }
+  }
+
+  static Pause inSlices(IntConsumer nativeWait) {
+    return millis -> nativeWait.accept((int) Math.min(millis, SLICE_MILLIS));
+  }
 
   static void checkInterrupt() throws InterruptedException {
     if (Thread.interrupted()) {
@@ -19,37 +47,81 @@ final class Waits {
     }
   }
 
-  /** Calls {@code slice} with the milliseconds that it may take, until it is true or time is up. */
-  static boolean until(Duration timeout, IntPredicate slice) throws InterruptedException {
-    long start = System.nanoTime();
-    long left = millisLeft(timeout, start);
-    do {
-      checkInterrupt();
-      if (slice.test((int) Math.min(left, SLICE_MILLIS))) {
-        return true;
+  /** Pauses and then tests the condition, until that holds or time is up. */
+  static boolean until(Duration timeout, BooleanSupplier condition, Pause pause)
+      throws InterruptedException {
+    Blocker blocker =
+        new Blocker(timeout.isNegative() ? 0 : Native.millis(timeout), condition, pause);
+    try {
+      ForkJoinPool.managedBlock(blocker);
+    } catch (RejectedExecutionException noSpareThread) {
+      // Failing would break tasks that need no other task to end, such as a parallel stream's.
+      if (!hasWarned.getAndSet(true)) {
+        System.getLogger(Waits.class.getPackageName())
+            .log(
+                Level.WARNING,
+                "gpudibs: so many tasks of a ForkJoinPool are waiting that it has no spare thread"
+                    + " left, and its other tasks may not run; wait with Pool.acquireAsync instead");
       }
-      left = millisLeft(timeout, start);
-    } while (left > 0);
-    return false;
+      blocker.block();
+    }
+    return blocker.isMet;
   }
 
-  /** Asks at intervals, and once more when time is up, until there is an answer. */
-  static <T> Optional<T> poll(Duration timeout, Supplier<Optional<T>> ask)
-      throws InterruptedException {
-    long start = System.nanoTime();
-    while (true) {
-      checkInterrupt();
-      long left = millisLeft(timeout, start);
-      Optional<T> answer = ask.get();
-      if (answer.isPresent() || left <= 0) {
-        return answer;
+  /** Waits until the condition holds, and keeps an interrupt for the caller to find. */
+  static void uninterruptibly(BooleanSupplier condition, Pause pause) {
+    boolean isInterrupted = false;
+    while (!condition.getAsBoolean()) {
+      try {
+        until(FOREVER, condition, pause);
+      } catch (InterruptedException interrupt) {
+        isInterrupted = true;
       }
-      Thread.sleep(Math.min(left, POLL_MILLIS));
+    }
+    if (isInterrupted) {
+      Thread.currentThread().interrupt();
     }
   }
 
-  private static long millisLeft(Duration timeout, long startNanos) {
-    long total = timeout.isNegative() ? 0 : Native.millis(timeout);
-    return Math.max(0, total - (System.nanoTime() - startNanos) / 1_000_000);
+  /** Null on a Java that has no virtual threads. */
+  private static Method findIsVirtual() {
+    try {
+      return Thread.class.getMethod("isVirtual");
+    } catch (NoSuchMethodException olderJava) {
+      return null;
+    }
+  }
+
+  private static final class Blocker implements ForkJoinPool.ManagedBlocker {
+    private final long start = System.nanoTime();
+    private final long timeoutMillis;
+    private final BooleanSupplier condition;
+    private final Pause pause;
+    private boolean isMet;
+
+    Blocker(long timeoutMillis, BooleanSupplier condition, Pause pause) {
+      this.timeoutMillis = timeoutMillis;
+      this.condition = condition;
+      this.pause = pause;
+    }
+
+    @Override
+    public boolean block() throws InterruptedException {
+      while (!isReleasable()) {
+        pause.atMost(Math.max(0, millisLeft()));
+        checkInterrupt();
+        isMet = condition.getAsBoolean();
+      }
+      return true;
+    }
+
+    @Override
+    public boolean isReleasable() {
+      return isMet || millisLeft() <= 0;
+    }
+
+    private long millisLeft() {
+      return timeoutMillis - (System.nanoTime() - start) / 1_000_000;
+    }
   }
 }

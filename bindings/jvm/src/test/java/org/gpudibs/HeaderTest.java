@@ -29,6 +29,7 @@ class HeaderTest {
           Map.entry("pool_snapshot", "status"),
           Map.entry("pool_free", "close"),
           Map.entry("lease_wait", "await"),
+          Map.entry("lease_wait_for_stop", "awaitStop"),
           Map.entry("lease_device", "devices"),
           Map.entry("lease_free", "close"),
           Map.entry("snapshot_device", "devices"),
@@ -68,7 +69,7 @@ class HeaderTest {
 
   @Test
   void everyFailureHasAnExceptionOfItsName() {
-    String others = "OK |PENDING |RELEASE_|" + String.join("|", ENUMS.keySet());
+    String others = "OK |PENDING |RELEASE_|VERSION_|" + String.join("|", ENUMS.keySet());
     for (MatchResult status : find(header, "#define GPUDIBS_(?!" + others + ")(\\w+) (\\d+)\n")) {
       Exception failure = GpuDibsException.of(Integer.parseInt(status.group(2)), "");
       assertEquals(camel("_" + status.group(1)), failure.getClass().getSimpleName());
@@ -87,6 +88,9 @@ class HeaderTest {
   void everyOperationIsCalledByTheShimAndHasAMethod() {
     for (MatchResult function : find(header, "\\bgpudibs_((pool|lease|snapshot)_(\\w+))\\(")) {
       String name = function.group(1);
+      if (name.endsWith("_user_data")) {
+        continue; // A Java object cannot be kept in a C pointer, so Lease has a field for it.
+      }
       assertTrue(
           Pattern.compile("\\bgpudibs_" + name + "\\b").matcher(shim).find(),
           "the shim never calls " + name);

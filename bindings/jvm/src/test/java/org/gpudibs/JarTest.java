@@ -104,6 +104,24 @@ class JarTest extends PoolFixture {
   }
 
   @Test
+  void eachArchitectureFindsItsOwnLibrary() throws Exception {
+    Path jar = Files.copy(JAR, scratch.resolve("both.jar"));
+    try (FileSystem zip = FileSystems.newFileSystem(jar, (ClassLoader) null)) {
+      Path libraries = zip.getPath("org/gpudibs/native");
+      Files.createDirectories(libraries.resolve("linux-aarch64"));
+      Files.createDirectories(libraries.resolve("linux-x86_64"));
+      Files.write(
+          libraries.resolve("linux-aarch64/libgpudibs_jni.so"), Files.readAllBytes(library()));
+      Files.writeString(libraries.resolve("linux-x86_64/libgpudibs_jni.so"), "not this");
+    }
+    String classPath = jar + ":" + JAR.resolveSibling("test-classes");
+    assertEquals(
+        GpuDibs.version() + "\n",
+        start(java("-cp", classPath, "-Dos.arch=aarch64", LOAD)).output(0));
+    assertRefused(java("-cp", classPath, "-Dos.arch=amd64", LOAD), "is not a shared library");
+  }
+
+  @Test
   void libraryOfAnotherVersionIsRefused() throws Exception {
     Path jar = Files.copy(JAR, scratch.resolve("other.jar"));
     try (FileSystem zip = FileSystems.newFileSystem(jar, (ClassLoader) null)) {

@@ -1,5 +1,6 @@
 package org.gpudibs;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -11,6 +12,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -22,6 +24,7 @@ import org.junit.jupiter.api.io.TempDir;
 abstract class PoolFixture {
   static final Path ROOT = Path.of(System.getProperty("test.root"));
   static final Path JAR = Path.of("gpudibs.jar").toAbsolutePath();
+  static final Path JAVA_HOME = Path.of(System.getProperty("java.home"));
   static final String CLI = System.getProperty("test.cli");
   static final Duration LONG = Duration.ofMinutes(2);
   static final Request ONE = Request.gpus(1);
@@ -93,8 +96,12 @@ abstract class PoolFixture {
   }
 
   /** A command line for a JVM that has the jar and the test classes, and checks every JNI call. */
-  static List<String> java(String... args) {
-    String java = Path.of(System.getProperty("java.home"), "bin", "java").toString();
+  static List<String> java(String... args) throws IOException {
+    return java(JAVA_HOME, args);
+  }
+
+  static List<String> java(Path home, String... args) throws IOException {
+    String java = home.resolve("bin/java").toString();
     String classPath = JAR + ":" + JAR.resolveSibling("test-classes");
     List<String> command =
         new ArrayList<>(
@@ -105,10 +112,20 @@ abstract class PoolFixture {
                 "-XX:-UsePerfData",
                 "-cp",
                 classPath));
-    if (Runtime.version().feature() >= 24) {
+    if (featureVersion(home) >= 24) {
       command.add("--enable-native-access=ALL-UNNAMED");
     }
     return join(command, args);
+  }
+
+  /** Such as 21, for the JDK in this directory. */
+  static int featureVersion(Path home) throws IOException {
+    if (home.equals(JAVA_HOME)) {
+      return Runtime.version().feature();
+    }
+    Process java = new ProcessBuilder(home + "/bin/java", "-fullversion").start();
+    String version = new String(java.getErrorStream().readAllBytes(), UTF_8);
+    return Integer.parseInt(version.replaceFirst("(?s).*version \"(\\d+).*", "$1"));
   }
 
   static List<String> join(List<String> first, String... more) {
@@ -129,6 +146,10 @@ abstract class PoolFixture {
     }
   }
 
+  static Throwable failure(Future<?> future) {
+    return assertThrows(ExecutionException.class, future::get).getCause();
+  }
+
   /** A call that another thread is making, and that has begun to wait. */
   static final class Waiter<T> extends FutureTask<T> {
     final Thread thread = new Thread(this);
@@ -145,7 +166,7 @@ abstract class PoolFixture {
     }
 
     Throwable failure() {
-      return assertThrows(ExecutionException.class, this::get).getCause();
+      return PoolFixture.failure(this);
     }
   }
 }

@@ -142,6 +142,7 @@ final class Programs {
                     held::devices,
                     held::info,
                     pool::status,
+                    held::onStop,
                     () -> waiting.await(Duration.ofMinutes(1)),
                     () -> pool.next(Duration.ZERO)));
         for (AutoCloseable closeable : List.of(waiting, waiting, held, held, pool, pool)) {

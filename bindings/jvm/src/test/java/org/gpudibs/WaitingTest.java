@@ -8,9 +8,11 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.time.Duration;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalInt;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 class WaitingTest extends PoolFixture {
@@ -113,6 +115,53 @@ class WaitingTest extends PoolFixture {
     cli("release", "--force", second.id()).output(0);
     assertSame(second, pool.next(LONG).orElseThrow());
     assertThrows(GpuDibsException.Ended.class, second::isGranted);
+  }
+
+  @Test
+  void nextReportsAGrantThatAnotherCallHasSeen() throws Exception {
+    Lease first = keep(pool.submit(ALL));
+    Lease second = keep(pool.submit(ALL));
+    assertTrue(first.isGranted());
+    assertSame(first, pool.next(Duration.ZERO).orElseThrow());
+    first.close();
+    assertTrue(second.await(LONG));
+    assertSame(second, pool.next(Duration.ZERO).orElseThrow());
+    assertTrue(second.isGranted());
+    assertEquals(Optional.empty(), pool.next(Duration.ZERO));
+  }
+
+  @Test
+  void nextLeavesOutWhatTheOwnerDidItself() throws Exception {
+    Lease released = keep(pool.acquire(Request.gpus(4)));
+    Lease closed = pool.submit(Request.gpus(4));
+    keep(pool.submit(ALL)).cancel();
+    released.release();
+    closed.close();
+    assertEquals(Optional.empty(), pool.next(Duration.ZERO));
+  }
+
+  @Test
+  void loopOverNextGetsEveryJobThatAnotherThreadSubmits() throws Exception {
+    int jobs = 100;
+    Waiter<Set<Object>> loop =
+        new Waiter<>(
+            () -> {
+              Set<Object> done = new HashSet<>();
+              while (done.size() < jobs) {
+                try (Lease lease = pool.next(LONG).orElseThrow()) {
+                  assertTrue(lease.isGranted());
+                  assertTrue(done.add(lease.userData()));
+                }
+              }
+              return done;
+            });
+    Set<Object> submitted = new HashSet<>();
+    for (int job = 0; job < jobs; job++) {
+      assertEquals(job, pool.submit(ONE, job).userData());
+      submitted.add(job);
+    }
+    assertEquals(submitted, loop.get());
+    assertEquals(List.of(), states());
   }
 
   @Test

@@ -21,6 +21,8 @@ final class Booking {
   /** A Worker discovers on a thread of its own, which ends when that Worker stops. */
   private Thread user = Thread.currentThread();
 
+  private volatile boolean isGivenBack;
+
   Booking(Pool pool, Lease lease, Needs needs, Optional<String> name) {
     this.pool = pool;
     this.lease = lease;
@@ -58,8 +60,13 @@ final class Booking {
             Collectors.toMap(it -> it, it -> addresses.get(it).subList(0, next.amounts.get(it))));
   }
 
+  boolean isGivenBack() {
+    return isGivenBack;
+  }
+
   /** Releases by force, since the driver's own program may be attached and still running. */
   void end() {
+    isGivenBack = true;
     try (pool;
         lease) {
       pool.forceRelease(lease.id());

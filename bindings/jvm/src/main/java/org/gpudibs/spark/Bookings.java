@@ -9,6 +9,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
 import org.gpudibs.GpuDibsException;
 import org.gpudibs.Lease;
 import org.gpudibs.Pool;
@@ -23,6 +25,9 @@ final class Bookings {
 
   private final Launch launch;
   private final List<Booking> bookings = new ArrayList<>();
+
+  /** Held while waiting for GPUs, where a monitor would pin a virtual thread before Java 24. */
+  private final Lock lock = new ReentrantLock();
 
   /** Spark asks for one component's resources in a row, on one thread, once each. */
   private final ThreadLocal<Discovery> discoveries = new ThreadLocal<>();
@@ -44,14 +49,19 @@ final class Bookings {
     if (discovery == null || !discovery.continues(component, resource, conf)) {
       discoveries.remove();
       Needs needs = new Needs(component, conf);
-      discovery = new Discovery(needs, book(needs));
+      lock.lockInterruptibly();
+      try {
+        discovery = new Discovery(needs, book(needs));
+      } finally {
+        lock.unlock();
+      }
       discoveries.set(discovery);
     }
     discovery.unasked.remove(resource);
     return Optional.ofNullable(discovery.addresses.get(resource));
   }
 
-  private synchronized Map<String, List<String>> book(Needs needs) throws InterruptedException {
+  private Map<String, List<String>> book(Needs needs) throws InterruptedException {
     Duration timeout = needs.timeout();
     Pool pool = Pool.open(needs.poolOptions());
     boolean isPoolKept = false;
@@ -65,7 +75,7 @@ final class Bookings {
         booking = obtain(pool, needs, managed, timeout);
         isPoolKept = true;
         bookings.add(booking);
-        Keeper.follow(pool, booking.lease);
+        Keeper.follow(booking);
       }
       Map<String, List<String>> addresses = booking.serve(needs, managed);
       LOG.log(Level.INFO, "gpudibs: {0} gives {1} {2}", booking.lease, needs.component, addresses);

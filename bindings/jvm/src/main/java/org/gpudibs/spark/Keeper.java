@@ -7,7 +7,6 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.gpudibs.GpuDibsException;
 import org.gpudibs.Lease;
-import org.gpudibs.Pool;
 import org.gpudibs.StopNotice;
 
 /**
@@ -37,21 +36,19 @@ final class Keeper implements Runnable {
 
   private static final int KILLED = 137;
 
-  private final Pool pool;
+  private final Booking booking;
   private final Lease lease;
   private final Descendants descendants;
-  private boolean hasNews = true;
   private boolean isFailing;
 
-  private Keeper(Pool pool, Lease lease) {
-    this.pool = pool;
-    this.lease = lease;
+  private Keeper(Booking booking) {
+    this.booking = booking;
+    lease = booking.lease;
     descendants = new Descendants(lease);
   }
 
-  /** The pool must have no other lease, since the keeper takes all its news. */
-  static void follow(Pool pool, Lease lease) {
-    daemon(new Keeper(pool, lease), "gpudibs-keep-" + lease.id());
+  static void follow(Booking booking) {
+    daemon(new Keeper(booking), "gpudibs-keep-" + booking.lease.id());
   }
 
   @Override
@@ -63,7 +60,9 @@ final class Keeper implements Runnable {
       }
       stop(notice.get());
     } catch (GpuDibsException.Ended ended) {
-      warn(lease + " was released from outside, so others may be given its GPUs");
+      if (!booking.isGivenBack()) {
+        warn(lease + " was released from outside, so others may be given its GPUs");
+      }
     } catch (IllegalStateException | InterruptedException closed) {
       // The lease was given back.
     }
@@ -71,13 +70,14 @@ final class Keeper implements Runnable {
 
   private Optional<StopNotice> scanAndPause() throws InterruptedException {
     try {
-      Optional<StopNotice> notice = hasNews ? lease.awaitStop(Duration.ZERO) : Optional.empty();
+      // A scan that keeps failing must not hide a stop.
+      Optional<StopNotice> notice = lease.awaitStop(Duration.ZERO);
       if (notice.isEmpty()) {
         long started = System.nanoTime();
         descendants.attachNew();
         long rest = (System.nanoTime() - started) / 1_000_000 * PAUSE_PER_SCAN;
         long pause = Math.min(Math.max(rest, PAUSE_MILLIS), LONGEST_PAUSE_MILLIS);
-        hasNews = pool.next(Duration.ofMillis(pause)).isPresent();
+        notice = lease.awaitStop(Duration.ofMillis(pause));
       }
       isFailing = false;
       return notice;
@@ -85,7 +85,6 @@ final class Keeper implements Runnable {
       throw over;
     } catch (RuntimeException failure) {
       complain(failure);
-      hasNews = true;
       Thread.sleep(PAUSE_MILLIS);
       return Optional.empty();
     }
