@@ -11,6 +11,7 @@
   <licenses>
     <license>
       <name>Apache-2.0</name>
+      <url>https://www.apache.org/licenses/LICENSE-2.0.txt</url>
     </license>
   </licenses>
 
@@ -85,6 +86,11 @@
         <includes>
           <include>LICENSE</include>
         </includes>
+        <targetPath>META-INF</targetPath>
+      </resource>
+      <!-- The licences of what the native libraries contain, if the build has collected them. -->
+      <resource>
+        <directory>${project.build.directory}/META-INF</directory>
         <targetPath>META-INF</targetPath>
       </resource>
     </resources>
@@ -163,4 +169,50 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- The sources and javadoc jars, for `make install-jar`. -->
+    <profile>
+      <id>documents</id>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>build-helper-maven-plugin</artifactId>
+            <version>3.6.0</version>
+            <configuration>
+              <sources>
+                <source>${project.build.directory}/generated</source>
+              </sources>
+            </configuration>
+          </plugin>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.3.1</version>
+            <configuration>
+              <excludeResources>true</excludeResources>
+              <includes>
+                <include>**/*.java</include>
+              </includes>
+            </configuration>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.11.2</version>
+            <configuration>
+              <doclint>all,-missing</doclint>
+              <detectJavaApiLink>false</detectJavaApiLink>
+              <legacyMode>true</legacyMode>
+              <notimestamp>true</notimestamp>
+              <quiet>true</quiet>
+            </configuration>
+          </plugin>
+          <plugin>
+            <artifactId>maven-install-plugin</artifactId>
+            <version>3.1.3</version>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>
