@@ -56,15 +56,9 @@ final class Waits {
       ForkJoinPool.managedBlock(blocker);
     } catch (RejectedExecutionException noSpareThread) {
       // Failing would break tasks that need no other task to end, such as a parallel stream's.
-      if (!hasWarned.getAndSet(true)) {
-        System.getLogger(Waits.class.getPackageName())
-            .log(
-                Level.WARNING,
-                "gpudibs: so many tasks of a ForkJoinPool are waiting that it has no spare thread"
-                    + " left, and its other tasks may not run; wait with Pool.acquireAsync instead");
-      }
-      blocker.block();
+      warnOfNoSpareThread();
     }
+    blocker.block();
     return blocker.isMet;
   }
 
@@ -83,6 +77,16 @@ final class Waits {
     }
   }
 
+  private static void warnOfNoSpareThread() {
+    if (!hasWarned.getAndSet(true)) {
+      System.getLogger(Waits.class.getPackageName())
+          .log(
+              Level.WARNING,
+              "gpudibs: so many tasks of a ForkJoinPool are waiting that it has no spare thread"
+                  + " left, and its other tasks may not run; wait with Pool.acquireAsync instead");
+    }
+  }
+
   /** Null on a Java that has no virtual threads. */
   private static Method findIsVirtual() {
     try {
@@ -98,6 +102,7 @@ final class Waits {
     private final BooleanSupplier condition;
     private final Pause pause;
     private boolean isMet;
+    private int timesAsked;
 
     Blocker(long timeoutMillis, BooleanSupplier condition, Pause pause) {
       this.timeoutMillis = timeoutMillis;
@@ -107,16 +112,41 @@ final class Waits {
 
     @Override
     public boolean block() throws InterruptedException {
-      while (!isReleasable()) {
-        pause.atMost(Math.max(0, millisLeft()));
-        checkInterrupt();
-        isMet = condition.getAsBoolean();
+      while (!isOver()) {
+        step(Long.MAX_VALUE);
       }
       return true;
     }
 
+    /**
+     * With no spare thread left, Java 11 asks this without end and never calls {@link #block}. So
+     * this waits too, a little longer each time.
+     */
     @Override
     public boolean isReleasable() {
+      if (timesAsked == SLICE_MILLIS) {
+        warnOfNoSpareThread();
+      }
+      try {
+        if (!isOver()) {
+          step(timesAsked);
+        }
+        timesAsked = Math.min(timesAsked + 1, SLICE_MILLIS);
+        return isOver();
+      } catch (InterruptedException interrupt) {
+        // Leaves it for block to throw.
+        Thread.currentThread().interrupt();
+        return true;
+      }
+    }
+
+    private void step(long mostMillis) throws InterruptedException {
+      pause.atMost(Math.max(0, Math.min(mostMillis, millisLeft())));
+      checkInterrupt();
+      isMet = condition.getAsBoolean();
+    }
+
+    private boolean isOver() {
       return isMet || millisLeft() <= 0;
     }
 

@@ -93,16 +93,14 @@ final class Crowd {
     }
   }
 
-  /** No task needs another, so all end even if the executor runs out of spare threads. */
+  /** No task needs another, so all end once stdin does, even if there is no spare thread. */
   void acquireAndClose() throws Exception {
     Lease holder = pool.acquire(Request.allGpus());
     List<CompletableFuture<?>> tasks = new ArrayList<>();
     for (int i = 0; i < TASKS; i++) {
       tasks.add(task(() -> pool.acquire(Request.allGpus())).thenAccept(Lease::close));
     }
-    while (pool.status().leases().size() <= ForkJoinPool.getCommonPoolParallelism()) {
-      Thread.sleep(10);
-    }
+    System.in.read();
     holder.close();
     join(tasks);
   }

@@ -39,8 +39,10 @@ class SchedulerTest extends PoolFixture {
   @Test
   void poolWithNoSpareThreadStillWaitsAndSaysWhatToDo() throws Exception {
     String noSpares = "-Djava.util.concurrent.ForkJoinPool.common.maximumSpares=0";
-    String output = start(java(FOUR_CORES, noSpares, CROWD, "common", "acquireAndClose")).output(0);
-    assertContains(output, "no spare thread", "acquireAsync", "acquireAndClose\n");
+    Child crowd = start(java(FOUR_CORES, noSpares, CROWD, "common", "acquireAndClose"));
+    crowd.firstLine();
+    crowd.process.getOutputStream().close();
+    assertContains(crowd.output(0), "no spare thread", "acquireAsync", "acquireAndClose\n");
   }
 
   private void assertAllEnd(List<String> command) throws Exception {
