@@ -61,9 +61,10 @@ def main(directory: Path, targets: list[str]) -> None:
     directory.mkdir(parents=True)
     (directory / "THIRD-PARTY.txt").write_text("".join(sections), encoding="utf-8")
     sysroot = Path(output("rustc", "--print=sysroot").strip())
-    shutil.copyfile(
-        sysroot / "share/doc/rust/COPYRIGHT-library.html", directory / "RUST-STD.html"
-    )
+    std = sysroot / "share/doc/rust/COPYRIGHT-library.html"
+    if not std.exists():
+        sys.exit(f"{std} is missing. Use a Rust from rustup or conda-forge")
+    shutil.copyfile(std, directory / "RUST-STD.html")
 
 
 if __name__ == "__main__":

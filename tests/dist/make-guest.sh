@@ -46,7 +46,9 @@ StandardInput=tty
 END
 mkdir -p "$root/work" "$root/mnt" "$root/root"
 
-rm -r "$root/lib/modules"
+# Nothing here needs these, and they are slow under emulation.
+rm -r "$root/lib/modules" "$root"/lib/systemd/system-generators/* \
+    "$root"/lib/systemd/system/sysinit.target.wants "$root"/lib/systemd/system/*.wants/*udev*.socket
 mke2fs -q -t ext4 -d "$root" "$2/new.img" 2G
 mv "$2/new.img" "$2/root.img"
 rm -r "$root"

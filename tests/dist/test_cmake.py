@@ -1,17 +1,12 @@
 """A CMake project outside the checkout builds gpudibs as part of itself."""
 
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
+from artefacts import PROJECT, TARGET
 
-PROJECT = Path(__file__).resolve().parents[2]
-# Every build then reuses what the other tests built.
-OPTIONS = (
-    "-DGPUDIBS_CARGO_PROFILE=dev",
-    f"-DGPUDIBS_CARGO_TARGET_DIR={PROJECT / os.environ.get('CARGO_TARGET_DIR', 'target')}",
-)
+OPTIONS = ("-DGPUDIBS_CARGO_PROFILE=dev", f"-DGPUDIBS_CARGO_TARGET_DIR={TARGET}")
 FETCH_CONTENT = f"""
 include(FetchContent)
 FetchContent_Declare(gpudibs SOURCE_DIR "{PROJECT}")

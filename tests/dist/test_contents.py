@@ -2,11 +2,12 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from artefacts import ARCHS, DIST, JAR, SDIST, names
+from artefacts import ARCHS, DIST, JAR, SDIST, TARGET, names
 
 UNPACK = {
     "deb": "dpkg-deb --extract {} .",
@@ -97,3 +98,20 @@ def test_static_library_is_small_and_offers_only_the_api(
     assert api and all(name.startswith("gpudibs_") for name in api)
     assert exports("--syms", archive) == api
     assert archive.stat().st_size < 10_000_000
+
+
+def test_sdist_is_a_crate_that_leaves_a_dependants_soname_alone(tmp_path: Path) -> None:
+    shell(f"tar -xf {shlex.quote(str(DIST / SDIST))}", tmp_path)
+    (source,) = tmp_path.iterdir()
+    assert (source / "CMakeLists.txt").exists()
+    plug = tmp_path / "plug"
+    plug.mkdir()
+    shutil.copy(source / "Cargo.lock", plug)
+    (plug / "lib.rs").write_text("pub use gpudibs::Pool;")
+    (plug / "Cargo.toml").write_text(f"""
+        package = {{ name = "plug", edition = "2024" }}
+        lib = {{ path = "lib.rs", crate-type = ["cdylib"] }}
+        dependencies.gpudibs = {{ path = "{source}" }}
+    """)
+    subprocess.run(["cargo", "build", "--target-dir", TARGET], cwd=plug, check=True)
+    assert "(SONAME)" not in readelf("--dynamic", TARGET / "debug/libplug.so")
