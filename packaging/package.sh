@@ -13,7 +13,7 @@ export LD="$tools/rust-lld -flavor gnu" OBJCOPY="$tools/rust-objcopy"
 
 # stage DESTDIR PREFIX LIBDIR
 stage() {
-    make --silent install-built BUILT="$built" DESTDIR="$1" PREFIX="$2" LIBDIR="$3"
+    make --silent --no-print-directory install-built BUILT="$built" DESTDIR="$1" PREFIX="$2" LIBDIR="$3"
     install -D -m 644 -t "$1$2/share/doc/gpudibs" LICENSE "$LICENSES"/*
 }
 
