@@ -207,6 +207,25 @@ fn example_that_opens_the_header_runs_and_sees_the_numeric_version() {
     assert_eq!(program.run().stdout, format!("0 1\n{version} {version}\n"));
 }
 
+#[test]
+fn thread_sanitizer_needs_only_the_manuals_suppression() {
+    let flags = [
+        "-fsanitize=thread",
+        "-DSCENARIO=cancel_ends_another_threads_wait",
+    ];
+    let program = Program::build("waiting.c", Link::Shared, &flags);
+    let mut manual = include_str!("../docs/c-api.md").lines();
+    let line = manual.find(|line| line.starts_with("called_from_lib:"));
+    program
+        .pool
+        .write("suppressions", format!("{}\n", line.unwrap()));
+    // Older sanitizers cannot cope with a newer kernel's random addresses.
+    let mut command = program.pool.command("setarch");
+    command.arg("--addr-no-randomize").arg(&program.path);
+    command.env("TSAN_OPTIONS", "suppressions=suppressions");
+    assert_eq!(command.run().succeeds().stderr, "");
+}
+
 fn first_word(text: &str) -> &str {
     let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     &text[..end.unwrap_or(text.len())]
