@@ -827,6 +827,11 @@ typedef struct gpudibs_lease_status {
  */
 #define GPUDIBS_STOP_TIME_LIMIT 3
 
+/**
+ * Its user or root cancelled it, and it will not run again.
+ */
+#define GPUDIBS_STOP_CANCELLED 4
+
 /* ================================================================================================
  * Pools: opening one, getting leases from it, and following their news.
  * ================================================================================================ */
@@ -1490,6 +1495,14 @@ typedef struct gpudibs_event {
      * The user who forced its release, or NULL.
      */
     const char *by;
+    /**
+     * The status that the command of a `run` or a job exited with, or -1.
+     */
+    int32_t exit_code;
+    /**
+     * The signal that killed that command, or -1.
+     */
+    int32_t signal;
 } gpudibs_event;
 
 /**

@@ -72,6 +72,7 @@ enum class StopCause : gpudibs_stop_cause {
     Evicted = GPUDIBS_STOP_EVICTED,
     Suspended = GPUDIBS_STOP_SUSPENDED,
     TimeLimit = GPUDIBS_STOP_TIME_LIMIT,
+    Cancelled = GPUDIBS_STOP_CANCELLED,
 };
 
 /// Whether a device can be granted.
@@ -259,6 +260,8 @@ struct Event : detail::CopyOf<gpudibs_event> {
     std::optional<std::string> cause_name = detail::maybe<std::string>(c->cause_name);
     std::optional<std::string> preemptor = detail::maybe<std::string>(c->preemptor);
     std::optional<std::string> by = detail::maybe<std::string>(c->by);
+    std::optional<std::int32_t> exit_code{detail::known(c->exit_code)};
+    std::optional<std::int32_t> signal{detail::known(c->signal)};
 };
 
 /// What one user or queue held over a span of time.

@@ -32,6 +32,13 @@ complete -c gpudibs -n "__fish_gpudibs_needs_command" -l all -d 'Show the whole 
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -s V -l version -d 'Print version'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "run" -d 'Run a command on leased GPUs'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "submit" -d 'Queue a job that outlives the terminal'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "jobs" -d 'Show your jobs'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "logs" -d 'Print a job\'s output'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "wait" -d 'Wait until jobs are over'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "cancel" -d 'End jobs or leases for good'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "retry" -d 'Run again what did not succeed'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "clean" -d 'Remove jobs that are over, with their logs'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "acquire" -d 'Hold GPUs for a shell or for a time'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "release" -d 'End leases'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "evict" -d 'Ask leases to stop'
@@ -86,6 +93,78 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -s q -l quiet -d 'P
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l bind-cpus -d 'Run on the CPUs nearest to the GPUs'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -s h -l help -d 'Print help'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l array -d 'One task for each number, as in 1-30, 0-15:4, or 1-30%4 for four at a time' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l lines -d 'One task for each shell command in the file, or - for standard input' -r -F
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l max-running -d 'Run at most this many tasks at a time' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l after -d 'Start once that job has succeeded, and never if it does not' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l after-any -d 'Start once that job is over, however it ends' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l begin -d 'Start no sooner, as in 22:00, tomorrow 8am or 2h' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l retries -d 'Run a task that fails up to this many more times' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -s o -l output -d 'Append the output to this file; {job} and {task} are replaced' -r -F
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l on-end -d 'A shell command to run when the whole job is over' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -s g -l gpus -d 'How many GPUs, or `all` [default: 1]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l devices -d 'Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l prefer -d 'Try these devices first' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l model -d 'Only GPUs whose name contains this, in any case' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l min-gpu-mem -d 'Only GPUs that are sold with at least this much memory' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l gpu-mem -d 'A share of each device in place of the whole, as in 20G or 25%' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l mig -d 'MIG instances of this profile in place of GPUs, as in 1g.10gb' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l cpus -d 'CPUs to book, as in 4 or 0.5' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l host-mem -d 'Host memory to book' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l disk -d 'Disk space to book' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l ports -d 'How many free TCP ports to book' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l resource -d 'Addresses of a resource in config.toml, as in fpga=2' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l within -d 'Draw on this lease\'s GPUs, or `none` [default: the lease that the caller runs under]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l restart-window -d 'Keep a named lease this long after its last process [default: 0]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l user -d 'Whom to show and charge; only for root and delegates' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l app -d 'The application that it is part of [default: GPUDIBS_APP, else SPARK_APPLICATION_ID]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l gang -d 'Book places for a group of members, as in worker:members=4,gpus=1' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l claim-within -d 'Free a gang\'s unclaimed places after this long [default: 15m]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l group -d 'Take a place in this group of the app\'s gang' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l queue -d 'The queue in config.toml whose quota it uses [default: default]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l priority -d 'Higher goes first, and may evict lower [default: 0]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l grace -d 'How long it has to stop when asked [default: 30s]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l time-limit -d 'Stop it after this much held time, over all attempts' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l note -d 'A remark to show in status' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l survivors -d 'What becomes of processes that outlive the command' -r -f -a "keep\t''
+kill\t''"
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l name -d 'A name that serves in place of the job\'s id' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -s q -l quiet -d 'Print nothing on stderr but errors'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l nvlink -d 'Every pair of the GPUs must be joined by NVLink'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l ignore-unmanaged -d 'Accept a GPU that is in use without a lease'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l preemptible -d 'It may be evicted for other requests'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l export-uuids -d 'Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l requeue -d 'It runs again after an eviction or a resume'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l bind-cpus -d 'Run on the CPUs nearest to the GPUs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -s h -l help -d 'Print help'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand jobs" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand jobs" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand jobs" -l failed -d 'Only what did not succeed, which `retry --failed` would run'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand jobs" -l json -d 'Print a list, with a record for each job or task'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand jobs" -s h -l help -d 'Print help'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand logs" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand logs" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand logs" -s f -l follow -d 'Go on printing until the job is over'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand logs" -s h -l help -d 'Print help'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand wait" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand wait" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand wait" -l timeout -d 'Give up after waiting this long' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand wait" -s h -l help -d 'Print help'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand cancel" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand cancel" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand cancel" -l all -d 'All your jobs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand cancel" -l waiting -d 'Only what has not started'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand cancel" -s h -l help -d 'Print help'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand retry" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand retry" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand retry" -l failed -d 'All your jobs that failed, or were cancelled, skipped or lost'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand retry" -s h -l help -d 'Print help'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand clean" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand clean" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand clean" -l older-than -d 'Only jobs that ended at least this long ago' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand clean" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -s g -l gpus -d 'How many GPUs, or `all` [default: 1]' -r
@@ -225,19 +304,26 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_s
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from help" -f -a "discover" -d 'Lease GPUs for the JVM that runs this as its discovery script'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from help" -f -a "check" -d 'Compare the Master\'s Workers with this host\'s leases'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "run" -d 'Run a command on leased GPUs'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "acquire" -d 'Hold GPUs for a shell or for a time'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "release" -d 'End leases'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "evict" -d 'Ask leases to stop'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "suspend" -d 'Park leases until they are resumed'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "resume" -d 'Put suspended leases back in the queue'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "status" -d 'Show who has what (the default)'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "devices" -d 'Show the GPUs and their links'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "drain" -d 'Grant nothing new on some devices'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "undrain" -d 'Put drained devices back in use'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "history" -d 'Show past grants, ends and drains'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "metrics" -d 'Print the status in Prometheus\'s text format'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "doctor" -d 'Check the driver and the pool'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "completions" -d 'Print a shell\'s completions'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "spark" -d 'Serve and check Spark\'s Workers'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "run" -d 'Run a command on leased GPUs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "submit" -d 'Queue a job that outlives the terminal'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "jobs" -d 'Show your jobs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "logs" -d 'Print a job\'s output'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "wait" -d 'Wait until jobs are over'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "cancel" -d 'End jobs or leases for good'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "retry" -d 'Run again what did not succeed'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "clean" -d 'Remove jobs that are over, with their logs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "acquire" -d 'Hold GPUs for a shell or for a time'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "release" -d 'End leases'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "evict" -d 'Ask leases to stop'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "suspend" -d 'Park leases until they are resumed'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "resume" -d 'Put suspended leases back in the queue'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "status" -d 'Show who has what (the default)'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "devices" -d 'Show the GPUs and their links'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "drain" -d 'Grant nothing new on some devices'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "undrain" -d 'Put drained devices back in use'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "history" -d 'Show past grants, ends and drains'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "metrics" -d 'Print the status in Prometheus\'s text format'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "doctor" -d 'Check the driver and the pool'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "completions" -d 'Print a shell\'s completions'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "spark" -d 'Serve and check Spark\'s Workers'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions spark help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

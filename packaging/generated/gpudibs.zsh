@@ -79,6 +79,122 @@ _arguments "${_arguments_options[@]}" : \
 '*::command -- The command and its arguments, after --:_cmdambivalent' \
 && ret=0
 ;;
+(submit)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'--array=[One task for each number, as in 1-30, 0-15\:4, or 1-30%4 for four at a time]:TASKS:_default' \
+'(--array)--lines=[One task for each shell command in the file, or - for standard input]:FILE:_files' \
+'--max-running=[Run at most this many tasks at a time]:N:_default' \
+'*--after=[Start once that job has succeeded, and never if it does not]:JOB:_default' \
+'*--after-any=[Start once that job is over, however it ends]:JOB:_default' \
+'--begin=[Start no sooner, as in 22\:00, tomorrow 8am or 2h]:TIME:_default' \
+'--retries=[Run a task that fails up to this many more times]:N:_default' \
+'-o+[Append the output to this file; {job} and {task} are replaced]:PATH:_files' \
+'--output=[Append the output to this file; {job} and {task} are replaced]:PATH:_files' \
+'--on-end=[A shell command to run when the whole job is over]:COMMAND:_default' \
+'-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
+'--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
+'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
+'--host-mem=[Host memory to book]:SIZE:_default' \
+'--disk=[Disk space to book]:SIZE:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
+'*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
+'--within=[Draw on this lease'\''s GPUs, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
+'--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--survivors=[What becomes of processes that outlive the command]:WHAT:(keep kill)' \
+'--name=[A name that serves in place of the job'\''s id]:TEXT:_default' \
+'-q[Print nothing on stderr but errors]' \
+'--quiet[Print nothing on stderr but errors]' \
+'--nvlink[Every pair of the GPUs must be joined by NVLink]' \
+'--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
+'--preemptible[It may be evicted for other requests]' \
+'--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--requeue[It runs again after an eviction or a resume]' \
+'--bind-cpus[Run on the CPUs nearest to the GPUs]' \
+'-h[Print help]' \
+'--help[Print help]' \
+'*::command -- The command and its arguments, after --:_cmdambivalent' \
+&& ret=0
+;;
+(jobs)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'--failed[Only what did not succeed, which \`retry --failed\` would run]' \
+'--json[Print a list, with a record for each job or task]' \
+'-h[Print help]' \
+'--help[Print help]' \
+'*::job -- Ids or names, such as 7, 7.3 or sweep. An array that is named shows each task:_default' \
+&& ret=0
+;;
+(logs)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'-f[Go on printing until the job is over]' \
+'--follow[Go on printing until the job is over]' \
+'-h[Print help]' \
+'--help[Print help]' \
+':job -- An id or a name, such as 7, 7.3 or sweep:_default' \
+&& ret=0
+;;
+(wait)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'--timeout=[Give up after waiting this long]:DURATION:_default' \
+'-h[Print help]' \
+'--help[Print help]' \
+'*::job -- Ids or names \[default\: all your jobs\]:_default' \
+&& ret=0
+;;
+(cancel)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'--all[All your jobs]' \
+'--waiting[Only what has not started]' \
+'-h[Print help]' \
+'--help[Print help]' \
+'*::job -- Jobs'\'' ids or names, or leases'\'' ids, names or apps:_default' \
+&& ret=0
+;;
+(retry)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'--failed[All your jobs that failed, or were cancelled, skipped or lost]' \
+'-h[Print help]' \
+'--help[Print help]' \
+'*::job -- Ids or names. Of an array, only the tasks that did not succeed run again:_default' \
+&& ret=0
+;;
+(clean)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'--older-than=[Only jobs that ended at least this long ago]:DURATION:_default' \
+'-h[Print help]' \
+'--help[Print help]' \
+&& ret=0
+;;
 (acquire)
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
@@ -358,6 +474,34 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 && ret=0
 ;;
+(submit)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+(jobs)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+(logs)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+(wait)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+(cancel)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+(retry)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+(clean)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
 (acquire)
 _arguments "${_arguments_options[@]}" : \
 && ret=0
@@ -431,6 +575,13 @@ esac
 _gpudibs_commands() {
     local commands; commands=(
 'run:Run a command on leased GPUs' \
+'submit:Queue a job that outlives the terminal' \
+'jobs:Show your jobs' \
+'logs:Print a job'\''s output' \
+'wait:Wait until jobs are over' \
+'cancel:End jobs or leases for good' \
+'retry:Run again what did not succeed' \
+'clean:Remove jobs that are over, with their logs' \
 'acquire:Hold GPUs for a shell or for a time' \
 'release:End leases' \
 'evict:Ask leases to stop' \
@@ -453,6 +604,16 @@ _gpudibs_commands() {
 _gpudibs__subcmd__acquire_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs acquire commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__cancel_commands] )) ||
+_gpudibs__subcmd__cancel_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs cancel commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__clean_commands] )) ||
+_gpudibs__subcmd__clean_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs clean commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__completions_commands] )) ||
 _gpudibs__subcmd__completions_commands() {
@@ -483,6 +644,13 @@ _gpudibs__subcmd__evict_commands() {
 _gpudibs__subcmd__help_commands() {
     local commands; commands=(
 'run:Run a command on leased GPUs' \
+'submit:Queue a job that outlives the terminal' \
+'jobs:Show your jobs' \
+'logs:Print a job'\''s output' \
+'wait:Wait until jobs are over' \
+'cancel:End jobs or leases for good' \
+'retry:Run again what did not succeed' \
+'clean:Remove jobs that are over, with their logs' \
 'acquire:Hold GPUs for a shell or for a time' \
 'release:End leases' \
 'evict:Ask leases to stop' \
@@ -505,6 +673,16 @@ _gpudibs__subcmd__help_commands() {
 _gpudibs__subcmd__help__subcmd__acquire_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs help acquire commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__help__subcmd__cancel_commands] )) ||
+_gpudibs__subcmd__help__subcmd__cancel_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help cancel commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__help__subcmd__clean_commands] )) ||
+_gpudibs__subcmd__help__subcmd__clean_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help clean commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__help__subcmd__completions_commands] )) ||
 _gpudibs__subcmd__help__subcmd__completions_commands() {
@@ -541,6 +719,16 @@ _gpudibs__subcmd__help__subcmd__history_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs help history commands' commands "$@"
 }
+(( $+functions[_gpudibs__subcmd__help__subcmd__jobs_commands] )) ||
+_gpudibs__subcmd__help__subcmd__jobs_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help jobs commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__help__subcmd__logs_commands] )) ||
+_gpudibs__subcmd__help__subcmd__logs_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help logs commands' commands "$@"
+}
 (( $+functions[_gpudibs__subcmd__help__subcmd__metrics_commands] )) ||
 _gpudibs__subcmd__help__subcmd__metrics_commands() {
     local commands; commands=()
@@ -555,6 +743,11 @@ _gpudibs__subcmd__help__subcmd__release_commands() {
 _gpudibs__subcmd__help__subcmd__resume_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs help resume commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__help__subcmd__retry_commands] )) ||
+_gpudibs__subcmd__help__subcmd__retry_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help retry commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__help__subcmd__run_commands] )) ||
 _gpudibs__subcmd__help__subcmd__run_commands() {
@@ -571,6 +764,11 @@ _gpudibs__subcmd__help__subcmd__status_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs help status commands' commands "$@"
 }
+(( $+functions[_gpudibs__subcmd__help__subcmd__submit_commands] )) ||
+_gpudibs__subcmd__help__subcmd__submit_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help submit commands' commands "$@"
+}
 (( $+functions[_gpudibs__subcmd__help__subcmd__suspend_commands] )) ||
 _gpudibs__subcmd__help__subcmd__suspend_commands() {
     local commands; commands=()
@@ -581,10 +779,25 @@ _gpudibs__subcmd__help__subcmd__undrain_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs help undrain commands' commands "$@"
 }
+(( $+functions[_gpudibs__subcmd__help__subcmd__wait_commands] )) ||
+_gpudibs__subcmd__help__subcmd__wait_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help wait commands' commands "$@"
+}
 (( $+functions[_gpudibs__subcmd__history_commands] )) ||
 _gpudibs__subcmd__history_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs history commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__jobs_commands] )) ||
+_gpudibs__subcmd__jobs_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs jobs commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__logs_commands] )) ||
+_gpudibs__subcmd__logs_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs logs commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__metrics_commands] )) ||
 _gpudibs__subcmd__metrics_commands() {
@@ -600,6 +813,11 @@ _gpudibs__subcmd__release_commands() {
 _gpudibs__subcmd__resume_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs resume commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__retry_commands] )) ||
+_gpudibs__subcmd__retry_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs retry commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__run_commands] )) ||
 _gpudibs__subcmd__run_commands() {
@@ -654,6 +872,11 @@ _gpudibs__subcmd__status_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs status commands' commands "$@"
 }
+(( $+functions[_gpudibs__subcmd__submit_commands] )) ||
+_gpudibs__subcmd__submit_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs submit commands' commands "$@"
+}
 (( $+functions[_gpudibs__subcmd__suspend_commands] )) ||
 _gpudibs__subcmd__suspend_commands() {
     local commands; commands=()
@@ -663,6 +886,11 @@ _gpudibs__subcmd__suspend_commands() {
 _gpudibs__subcmd__undrain_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs undrain commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__wait_commands] )) ||
+_gpudibs__subcmd__wait_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs wait commands' commands "$@"
 }
 
 if [ "$funcstack[1]" = "_gpudibs" ]; then

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use gpudibs::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
@@ -34,12 +36,23 @@ impl Exit {
     }
 }
 
+impl From<Exit> for ExitStatus {
+    fn from(exit: Exit) -> Self {
+        match exit {
+            Exit::Code(code) => Self::from_raw(libc::W_EXITCODE(code, 0)),
+            Exit::Signal(signal) => Self::from_raw(libc::W_EXITCODE(0, signal)),
+        }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub exit: Exit,
     pub message: Option<String>,
     /// It comes from the state of the host, so the same step may succeed later.
     pub may_pass: bool,
+    /// Somebody's command ended the request before its command could start.
+    pub is_cancellation: bool,
 }
 
 impl Failure {
@@ -48,6 +61,7 @@ impl Failure {
             exit: Exit::Code(code),
             message: Some(message.to_string()),
             may_pass: false,
+            is_cancellation: false,
         }
     }
 
@@ -63,12 +77,20 @@ impl Failure {
         Self::new(FAILED, message)
     }
 
+    pub fn cancelled() -> Self {
+        Self {
+            is_cancellation: true,
+            ..Self::other("cancelled")
+        }
+    }
+
     /// Ends the program by `signal`, in silence.
     pub fn interrupted(signal: i32) -> Self {
         Self {
             exit: Exit::Signal(signal),
             message: None,
             may_pass: false,
+            is_cancellation: false,
         }
     }
 
@@ -95,6 +117,7 @@ impl From<Error> for Failure {
         );
         Self {
             may_pass: !is_final,
+            is_cancellation: matches!(error.kind(), Cancelled | Ended),
             ..Self::new(code, error)
         }
     }

@@ -6,6 +6,7 @@
 mod args;
 mod commands;
 mod failure;
+mod jobs;
 mod spark;
 mod supervisor;
 mod sys;
@@ -18,9 +19,13 @@ use clap::ArgMatches;
 use crate::args::{completions, grammar};
 use crate::commands::{acquire, control, devices, doctor, drain, history, run, status};
 use crate::failure::{Exit, Failure, Result};
+use crate::jobs::dispatcher;
 use crate::ui::output;
 
 fn gpudibs(words: &[OsString]) -> Exit {
+    if words.first().is_some_and(|name| name == dispatcher::NAME) {
+        return dispatcher::main(words).unwrap_or_else(output::report);
+    }
     let exit = match grammar::command().try_get_matches_from(words) {
         Ok(matches) => dispatch(&matches, words).unwrap_or_else(output::report),
         Err(mut usage) => {
@@ -40,7 +45,7 @@ fn dispatch(top: &ArgMatches, words: &[OsString]) -> Result<Exit> {
     let options = args::pool_options(matches)?;
     let is_set = |flag| top.get_flag(flag) || matches.get_flag(flag);
     for (flag, _) in grammar::STATUS_FLAGS {
-        let takes_json = matches!(name, "devices" | "history" | "doctor");
+        let takes_json = matches!(name, "devices" | "history" | "doctor" | "jobs");
         if top.get_flag(flag) && name != "status" && !(flag == "json" && takes_json) {
             return Err(Failure::usage(format!("{name} does not take --{flag}")));
         }
@@ -56,6 +61,13 @@ fn dispatch(top: &ArgMatches, words: &[OsString]) -> Result<Exit> {
         "drain" => drain::drain(&options, matches),
         "undrain" => drain::undrain(&options, matches),
         "run" => run::run(options, matches, words),
+        "submit" => jobs::commands::submit(&options, matches, words),
+        "jobs" => jobs::commands::list(matches, is_set("json")),
+        "logs" => jobs::commands::logs(matches),
+        "wait" => jobs::commands::wait(matches),
+        "cancel" => jobs::commands::cancel(&options, matches),
+        "retry" => jobs::commands::retry(matches),
+        "clean" => jobs::commands::clean(matches),
         "acquire" => acquire::acquire(options, matches),
         "release" => control::release(&options, matches),
         "evict" | "suspend" | "resume" => control::change_state(name, &options, matches),

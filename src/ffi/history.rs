@@ -67,6 +67,10 @@ pub struct gpudibs_event {
     pub preemptor: *const c_char,
     /// The user who forced its release, or NULL.
     pub by: *const c_char,
+    /// The status that the command of a `run` or a job exited with, or -1.
+    pub exit_code: i32,
+    /// The signal that killed that command, or -1.
+    pub signal: i32,
 }
 
 /// What one user or queue held over a span of time.

@@ -33,6 +33,8 @@ pub const GPUDIBS_STOP_EVICTED: gpudibs_stop_cause = 1;
 pub const GPUDIBS_STOP_SUSPENDED: gpudibs_stop_cause = 2;
 /// The lease has been held for its time limit.
 pub const GPUDIBS_STOP_TIME_LIMIT: gpudibs_stop_cause = 3;
+/// Its user or root cancelled it, and it will not run again.
+pub const GPUDIBS_STOP_CANCELLED: gpudibs_stop_cause = 4;
 
 /// A request that a lease stop. The library signals nobody: the owner stops its own work, and
 /// the lease stays charged until it has.

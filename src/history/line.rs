@@ -42,6 +42,13 @@ pub(crate) struct Line {
     pub preemptor: Option<LeaseId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<u32>,
+    /// Stands for a `cause` that version 0.1.0 does not know.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cancelled: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<u32>,
 }
 
 impl Line {
@@ -63,6 +70,9 @@ impl Line {
             cause: None,
             preemptor: None,
             by: None,
+            cancelled: false,
+            exit_code: None,
+            signal: None,
         }
     }
 
@@ -81,9 +91,14 @@ impl Line {
             devices: self.devices,
             gpus: fraction(self.charge),
             held_ms: self.held_ms,
-            cause: self.cause.and_then(|cause| cause.known()),
+            cause: match self.cancelled {
+                true => Some(StopCause::Cancelled),
+                false => self.cause.and_then(|cause| cause.known()),
+            },
             preemptor: self.preemptor,
             by: self.by.map(|uid| names.of(Account::Uid(uid))),
+            exit_code: self.exit_code,
+            signal: self.signal,
         }
     }
 }

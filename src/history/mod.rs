@@ -67,6 +67,10 @@ pub struct Event {
     pub preemptor: Option<LeaseId>,
     /// For a forced release, who forced it.
     pub by: Option<String>,
+    /// For the end of a `run` or a job, the status that its command exited with.
+    pub exit_code: Option<u32>,
+    /// Or the signal that killed it.
+    pub signal: Option<u32>,
 }
 
 /// What an [`Event`] records.

@@ -114,6 +114,9 @@ fn end(ledger: &Ledger, entry: &Entry, hold: &Hold, now: Now) -> Line {
         held_ms: Some(until.saturating_sub(hold.granted_at)),
         cause: hold.stop.as_ref().map(|stop| stop.cause.clone()),
         preemptor: hold.stop.as_ref().and_then(|stop| stop.preemptor),
+        cancelled: hold.stop.as_ref().is_some_and(|stop| stop.cancelled),
+        exit_code: hold.exit_code,
+        signal: hold.signal,
         ..grant(ledger, entry, hold, now)
     }
 }

@@ -74,7 +74,9 @@ impl DeviceRecord {
         let part = bytes
             .zip(self.memory)
             .map_or(WHOLE, |(bytes, memory)| millionths(bytes, memory));
-        part.min(WHOLE) * self.weight.unwrap_or(WHOLE).min(WHOLE) / WHOLE
+        let part = part.min(WHOLE);
+        // The weight is not clamped itself: that compiles to a jump on None's payload, which Valgrind reports.
+        (part.saturating_mul(self.weight.unwrap_or(WHOLE)) / WHOLE).min(part)
     }
 }
 

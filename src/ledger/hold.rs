@@ -43,6 +43,11 @@ pub(crate) struct Hold {
     /// When its last process was first seen gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deserted_at: Option<Millis>,
+    /// How its command ended, for the history: with this status, or by this signal.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exit_code: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signal: Option<u32>,
     #[serde(flatten)]
     pub unknown: Unknown,
 }

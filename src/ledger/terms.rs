@@ -96,6 +96,9 @@ pub(crate) struct Stop {
     /// The request that it makes room for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preemptor: Option<LeaseId>,
+    /// It ends for good. Version 0.1.0 knows no such cause, so `cause` has one that it does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancelled: bool,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
@@ -103,7 +106,10 @@ pub(crate) struct Stop {
 impl Stop {
     /// An unknown cause counts as an eviction.
     pub fn cause(&self) -> StopCause {
-        self.cause.known().unwrap_or(StopCause::Evicted)
+        match self.cancelled {
+            true => StopCause::Cancelled,
+            false => self.cause.known().unwrap_or(StopCause::Evicted),
+        }
     }
 }
 
@@ -120,6 +126,9 @@ pub enum StopCause {
     Suspended,
     /// It has been held for its `time-limit`.
     TimeLimit,
+    /// Its user or root cancelled it.
+    #[serde(skip_deserializing)]
+    Cancelled,
 }
 
 impl StopCause {
@@ -130,6 +139,7 @@ impl StopCause {
             Self::Evicted => "evicted",
             Self::Suspended => "suspended",
             Self::TimeLimit => "time-limit",
+            Self::Cancelled => "cancelled",
         }
     }
 }

@@ -18,9 +18,9 @@ pub(crate) use lifecycle::backup::Backup;
 pub(crate) use lifecycle::lookup::look_up;
 pub(crate) use lifecycle::reaper::{Liveness, reap};
 pub(crate) use lifecycle::restart::adopt;
-pub(crate) use lifecycle::stop::{evict, resume, suspend, whole_gangs};
+pub(crate) use lifecycle::stop::{cancel, evict, resume, suspend, whole_gangs};
 pub(crate) use lifecycle::transitions::{
-    Departure, attach, check_attached, force_end, hold_until, leave, release, withdraw,
+    Departure, attach, check_attached, force_end, hold_until, leave, note_exit, release, withdraw,
 };
 pub(crate) use resources::allocator::Allocator;
 pub(crate) use resources::drain::{drain, undrain};

@@ -46,6 +46,12 @@ impl Pool {
         self.change(lease, policy::evict)
     }
 
+    /// Ends leases for good. A holder is asked to stop as by [`evict`](Self::evict), but does not
+    /// requeue, and a waiting or suspended request is withdrawn.
+    pub fn cancel(&self, lease: &str) -> Result<Vec<LeaseId>> {
+        self.change(lease, policy::cancel)
+    }
+
     /// Parks leases until they are resumed. A holder is first asked to stop, and needs `requeue`.
     pub fn suspend(&self, lease: &str) -> Result<Vec<LeaseId>> {
         self.change(lease, policy::suspend)

@@ -1,5 +1,6 @@
 //! One attempt of a lease, for a process that keeps the lease and need not own it.
 
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +29,7 @@ pub struct Attempt {
     /// The ledger's stamps at the last two reads. Two commits in one clock tick can share a stamp.
     stamps: [Option<Beat>; 2],
     ended_at: Option<Millis>,
+    exit: Option<ExitStatus>,
 }
 
 impl Lease {
@@ -42,6 +44,7 @@ impl Lease {
             requeues: false,
             stamps: [None; 2],
             ended_at: None,
+            exit: None,
         })
     }
 }
@@ -95,6 +98,27 @@ impl Attempt {
         })
     }
 
+    /// Says how the attempt's command ended. The history has it after [`release`](Self::release) or
+    /// [`record_exit`](Self::record_exit).
+    pub fn set_exit(&mut self, status: ExitStatus) {
+        self.exit = Some(status);
+    }
+
+    /// Writes the command's exit to the ledger, for an attempt that is not released at once.
+    pub fn record_exit(&self) -> Result<()> {
+        let mut transaction = self.open_noting_exit()?;
+        transaction.reap_around(self.lease.id);
+        transaction.finish().map(drop)
+    }
+
+    fn open_noting_exit(&self) -> Result<Transaction<'_>> {
+        let mut transaction = Transaction::open(&self.pool, true)?;
+        if let (Some(status), Some(_)) = (self.exit, self.entry_in(&transaction.ledger)) {
+            policy::note_exit(&mut transaction.ledger, self.lease.id, status);
+        }
+        Ok(transaction)
+    }
+
     /// Releases the lease, unless it has passed to another attempt or owner. After a failure, call
     /// it again: the attempt counts as having ended at the first call.
     pub fn release(&mut self) -> Result<()> {
@@ -103,7 +127,7 @@ impl Attempt {
         let mark = self.lease.with_granted(|granted| granted.mark.take());
         mark.into_iter().for_each(Mark::erase);
         let (id, tenure) = self.lease.token();
-        let mut transaction = Transaction::open(&self.pool, true)?;
+        let mut transaction = self.open_noting_exit()?;
         let entry = self.entry_in(&transaction.ledger);
         let Some(entry) = entry.filter(|it| it.tenure == tenure && !it.state().is_pending()) else {
             return Ok(());

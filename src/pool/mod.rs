@@ -96,6 +96,11 @@ impl Pool {
         submit::submit(&self.0, request, WaitMode::Queue)
     }
 
+    /// Fails as [`submit`](Self::submit) would now, but takes no place and changes nothing.
+    pub fn check(&self, request: &Request) -> Result<()> {
+        submit::admit(&self.0, request, WaitMode::DryRun).map(drop)
+    }
+
     /// Becomes the owner of an orphaned or reserved lease, by its name or id, as it is. It neither
     /// allocates nor waits, and [`Lease::info`] lists the processes that still run.
     pub fn adopt(&self, lease: &str) -> Result<Lease> {

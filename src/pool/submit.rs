@@ -24,11 +24,14 @@ const RETRY: Duration = Duration::from_millis(100);
 pub(super) enum WaitMode {
     Queue,
     TryOnce,
+    /// Only finds out whether the request would be admitted.
+    DryRun,
 }
 
 /// What came of one transaction for a new request.
 enum Step {
-    Done(Lease),
+    /// With no lease after a dry run.
+    Done(Option<Lease>),
     /// Nothing was changed, as these facts must be read first.
     Read(Query),
     /// Nothing was changed, as a GPU may answer again in a moment.
@@ -38,6 +41,14 @@ enum Step {
 }
 
 pub(super) fn submit(pool: &Arc<Shared>, request: &Request, mode: WaitMode) -> Result<Lease> {
+    admit(pool, request, mode).map(|lease| lease.expect("only a dry run gives no lease"))
+}
+
+pub(super) fn admit(
+    pool: &Arc<Shared>,
+    request: &Request,
+    mode: WaitMode,
+) -> Result<Option<Lease>> {
     request.check()?;
     let mut request = request.clone();
     let mut host = HostReader::for_request(pool, &request)?;
@@ -109,6 +120,9 @@ fn try_submit(
     {
         return Ok(Step::AddPorts(ports));
     }
+    if mode == WaitMode::DryRun {
+        return Ok(Step::Done(None));
+    }
     let plan = match transaction.serve(id, &admission, true) {
         Ok(plan) => plan,
         Err(query) => return Ok(Step::Read(query)),
@@ -119,7 +133,7 @@ fn try_submit(
         transaction.finish()?;
         return Err(Report::new(&refused, Ok(&config), now, Some(&facts.machine)).busy(id, None));
     }
-    own(pool, transaction, plan, id, request, enlisted, facts).map(Step::Done)
+    own(pool, transaction, plan, id, request, enlisted, facts).map(|lease| Step::Done(Some(lease)))
 }
 
 pub(super) fn adopt(pool: &Arc<Shared>, lease: &str) -> Result<Lease> {

@@ -221,6 +221,7 @@ impl<'a> Report<'a> {
             }
             (StopCause::Preempted, None) => "evicted for another request".to_owned(),
             (StopCause::Evicted, _) => "evicted by command".to_owned(),
+            (StopCause::Cancelled, _) => "cancelled by command".to_owned(),
             (StopCause::Suspended, _) => "suspended by command".to_owned(),
             (StopCause::TimeLimit, _) => "its time limit is reached".to_owned(),
         };

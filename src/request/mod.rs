@@ -100,6 +100,11 @@ impl Request {
         self
     }
 
+    /// Whether its lease would be kept for a restart once its processes are gone.
+    pub fn has_restart_window(&self) -> bool {
+        self.restart_window > 0
+    }
+
     /// Whether it names such a thing, for itself or for its gang.
     pub(crate) fn names(&self, test: impl Fn(&Need) -> bool) -> bool {
         test(&self.need) || self.gang.iter().any(|group| test(&group.request.need))

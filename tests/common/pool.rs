@@ -150,6 +150,7 @@ impl TestPool {
             .env_clear()
             .env("PATH", path)
             .env("GPUDIBS_DIR", self.dir())
+            .env("XDG_STATE_HOME", self.path("home"))
             .envs(self.simulate.iter().map(|name| ("GPUDIBS_SIMULATE", name)));
         command
     }

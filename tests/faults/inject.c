@@ -33,7 +33,7 @@ static const char *kind, *under;
 static uint64_t *counter, fault_at;
 
 __attribute__((constructor)) static void configure(void) {
-    if (strcmp(program_invocation_short_name, "gpudibs") != 0) return;
+    if (strncmp(program_invocation_short_name, "gpudibs", strlen("gpudibs")) != 0) return;
     int fd = REAL(open64)(getenv("FAULT_COUNTER"), O_RDWR);
     void *shared = mmap(NULL, sizeof *counter, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (shared == MAP_FAILED) abort();

@@ -1,5 +1,6 @@
 """The recipes do what the text around them says."""
 
+import json
 import os
 import signal
 from collections import Counter
@@ -24,7 +25,8 @@ def let_go(host, process):
 
 def wait_for_sweep(host, running):
     def is_settled():
-        states = Counter(lease["state"] for lease in host.leases())
+        tasks = json.loads(host.run(["gpudibs", "jobs", "--json"]))
+        states = Counter(task["state"] for task in tasks)
         return states["waiting"] == 20 - running and len(host.calls("trial")) == running
 
     wait_for(f"{running} trials to run and the rest to queue", is_settled)
@@ -47,12 +49,14 @@ def test_two_torchruns_get_their_own_ports(host):
     ("section", "each"),
     [("on-a-fixed-number-of-gpus", 1), ("several-trials-to-a-gpu", 4)],
 )
-def test_nested_sweep_stays_on_two_gpus(host, section, each):
+def test_limited_sweep_fills_two_gpus(host, section, each):
     sweep = start_held(host, f"recipes.md#{section}")
     wait_for_sweep(host, 2 * each)
     assert list(gpus_used(host).values()) == [each, each]
     let_go(host, sweep)
-    assert (len(gpus_used(host)), len(host.calls("trial"))) == (2, 20)
+    assert sorted(int(call["args"][0]) for call in host.calls("trial")) == [
+        *range(1, 21)
+    ]
 
 
 def test_preemptible_sweep_gives_way_and_runs_again(host):

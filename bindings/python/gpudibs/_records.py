@@ -198,6 +198,8 @@ class Event(Record):
     cause: str | None = text()  # Why it was asked to stop, as a word, such as "preempted", or None.
     preemptor: str | None = text()  # The id of the request that it made room for, or None.
     by: str | None = text()  # The user who forced its release, or None.
+    exit_code: int | None = known(c_int32)  # The status that the command of a `run` or a job exited with, or None.
+    signal: int | None = known(c_int32)  # The signal that killed that command, or None.
 
 
 class GpuHours(Record):

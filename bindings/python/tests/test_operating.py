@@ -43,6 +43,7 @@ def test_history_tells_how_each_lease_ended(start):
     grant, end = history.events[:2]
     assert (grant.held_ms, grant.gpus, grant.note) == (None, 2, "first")
     assert (end.cause, list(end.devices)) == ("evicted", lease.uuids)
+    assert (end.exit_code, end.signal) == (None, None)
     assert end.held_ms >= 0 and abs(end.time - time.time()) < 3600
     (user,) = history.users
     assert (user.leases, user.crashes, user.evictions) == (2, 1, 1)

@@ -6,6 +6,8 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, ArgGroup, Command, ValueHint, value_parser};
 use gpudibs::{KEYS, Key, keys_meant_by, parse_duration};
 
+use super::jobs;
+
 pub const REQUEST_HEADING: &str = "Request";
 /// The hidden flag of `doctor` that makes it the child process which asks CUDA.
 pub const CUDA_PROBE: &str = "cuda-probe";
@@ -36,6 +38,21 @@ pub fn command() -> Command {
         .args(status_flags());
     top.subcommands([
         subcommand("run", "Run a command on leased GPUs", run as fn(_) -> _),
+        subcommand(
+            "submit",
+            "Queue a job that outlives the terminal",
+            jobs::submit,
+        ),
+        subcommand("jobs", "Show your jobs", jobs::list),
+        subcommand("logs", "Print a job's output", jobs::logs),
+        subcommand("wait", "Wait until jobs are over", jobs::wait),
+        subcommand("cancel", "End jobs or leases for good", jobs::cancel),
+        subcommand("retry", "Run again what did not succeed", jobs::retry),
+        subcommand(
+            "clean",
+            "Remove jobs that are over, with their logs",
+            jobs::clean,
+        ),
         subcommand("acquire", "Hold GPUs for a shell or for a time", acquire),
         subcommand("release", "End leases", release),
         subcommand("evict", "Ask leases to stop", naming_leases),
@@ -100,7 +117,7 @@ fn history(history: Command) -> Command {
                 "WHEN",
                 "Only from then on, such as 12h, 7d, yesterday or 2026-03-07",
             )
-            .value_parser(super::since::parse),
+            .value_parser(super::time::since),
         )
         .arg(flag("summary", "Add up GPU-hours by user and by queue"))
         .arg(flag("json", "Print JSON: one line for each event"))
@@ -127,8 +144,9 @@ fn completions(completions: Command) -> Command {
     )
 }
 
-fn run(run: Command) -> Command {
-    requesting(run)
+/// What `run` and `submit` share, after the request.
+pub(super) fn running(command: Command) -> Command {
+    command
         .mut_arg("requeue", |requeue| requeue.hide(false))
         .arg(
             valued(
@@ -151,12 +169,15 @@ fn run(run: Command) -> Command {
                 .value_hint(ValueHint::CommandWithArguments)
                 .value_parser(value_parser!(OsString)),
         )
-        .after_help(
-            "The exit status is the command's, or: 2 bad usage or value, 75 busy or timed out,\n\
+}
+
+fn run(run: Command) -> Command {
+    running(requesting(run)).after_help(
+        "The exit status is the command's, or: 2 bad usage or value, 75 busy or timed out,\n\
              125 any other failure, 126 not executable, 127 not found.\n\
              An evicted command gets TERM, and KILL after its grace. With --requeue it then\n\
              runs again, unless it exited with 0.",
-        )
+    )
 }
 
 fn acquire(acquire: Command) -> Command {
@@ -221,15 +242,22 @@ fn spark(spark: Command) -> Command {
         .subcommands([requesting(discover), check])
 }
 
+pub(super) fn with_keys(command: Command) -> Command {
+    command.args(KEYS.iter().map(request_key))
+}
+
+pub(super) fn quiet() -> Arg {
+    flag("quiet", "Print nothing on stderr but errors").short('q')
+}
+
 /// What `run` and `acquire` share.
 fn requesting(command: Command) -> Command {
-    command
-        .args(KEYS.iter().map(request_key))
+    with_keys(command)
         // Only `run` has a command to run again. The others take the flag to say so.
         .mut_arg("requeue", |requeue| requeue.hide(true))
         .arg(duration("timeout", "Give up after waiting this long"))
         .arg(flag("no-wait", "Give up at once if the GPUs are busy").conflicts_with("timeout"))
-        .arg(flag("quiet", "Print nothing on stderr but errors").short('q'))
+        .arg(quiet())
 }
 
 fn request_key(key: &Key) -> Arg {
@@ -241,14 +269,14 @@ fn request_key(key: &Key) -> Arg {
     arg.short(key.short).help_heading(REQUEST_HEADING)
 }
 
-fn flag(name: &'static str, help: &'static str) -> Arg {
+pub(super) fn flag(name: &'static str, help: &'static str) -> Arg {
     Arg::new(name)
         .long(name)
         .help(help)
         .action(ArgAction::SetTrue)
 }
 
-fn valued(name: &'static str, value_name: &'static str, help: &'static str) -> Arg {
+pub(super) fn valued(name: &'static str, value_name: &'static str, help: &'static str) -> Arg {
     Arg::new(name)
         .long(name)
         .value_name(value_name)
@@ -256,7 +284,7 @@ fn valued(name: &'static str, value_name: &'static str, help: &'static str) -> A
         .allow_negative_numbers(true)
 }
 
-fn duration(name: &'static str, help: &'static str) -> Arg {
+pub(super) fn duration(name: &'static str, help: &'static str) -> Arg {
     valued(name, "DURATION", help).value_parser(parse_duration)
 }
 
@@ -279,7 +307,13 @@ pub fn improve_hint(usage: &mut clap::Error, words: &[OsString]) {
         .unwrap_or(typed)
         .trim_start_matches('-');
     let meant: &[&str] = match keys_meant_by(name) {
-        _ if !["run", "acquire", "discover"].into_iter().any(has) => return,
+        _ if !["run", "submit", "acquire", "discover"]
+            .into_iter()
+            .any(has) =>
+        {
+            return;
+        }
+        _ if has("submit") && !jobs::flags_meant_by(name).is_empty() => jobs::flags_meant_by(name),
         ["time-limit"] if has("acquire") => &["for", "time-limit"],
         [] if matches!(name, "immediate" | "nonblock") => &["no-wait"],
         [] if matches!(name, "wait" | "max-wait") => &["timeout"],

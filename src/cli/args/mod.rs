@@ -4,7 +4,8 @@ pub mod completions;
 #[cfg(test)]
 mod generated;
 pub mod grammar;
-mod since;
+mod jobs;
+mod time;
 
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use gpudibs::{KEYS, Key, Options, Request};
 
 use self::grammar::POOL_OPTIONS;
 use crate::failure::Result;
+use crate::supervisor::Survivors;
 
 pub fn pool_options(matches: &ArgMatches) -> Result<Options> {
     let mut options = Options::new();
@@ -58,4 +60,11 @@ pub fn choice(matches: &ArgMatches, name: &str) -> String {
 pub fn timeout(matches: &ArgMatches) -> Option<Duration> {
     let no_wait = matches.get_flag("no-wait").then_some(Duration::ZERO);
     no_wait.or(matches.get_one("timeout").copied())
+}
+
+pub fn survivors(matches: &ArgMatches) -> Survivors {
+    match choice(matches, "survivors").as_str() {
+        "kill" => Survivors::Kill,
+        _ => Survivors::Keep,
+    }
 }

@@ -19,7 +19,7 @@ pub fn release(options: &Options, matches: &ArgMatches) -> Result<Exit> {
         leases.push(&current);
     }
     let pool = Pool::open_with(options)?;
-    Ok(try_each(&leases, |lease| {
+    Ok(try_each(leases, |lease| {
         let released = pool.release(lease, matches.get_flag("force"))?;
         if released.is_empty() {
             say(no_such_lease(&pool, lease, "nothing to release"));
@@ -38,7 +38,7 @@ pub fn release(options: &Options, matches: &ArgMatches) -> Result<Exit> {
 pub fn change_state(command: &str, options: &Options, matches: &ArgMatches) -> Result<Exit> {
     let pool = Pool::open_with(options)?;
     let mut changed = Vec::new();
-    let exit = try_each(&args::values(matches, "lease"), |lease| {
+    let exit = try_each(args::values(matches, "lease"), |lease| {
         let ids = match command {
             "evict" => pool.evict(lease),
             "suspend" => pool.suspend(lease),
@@ -53,16 +53,24 @@ pub fn change_state(command: &str, options: &Options, matches: &ArgMatches) -> R
         changed.extend(ids);
         Ok(())
     });
-    if !changed.is_empty() {
-        let snapshot = pool.snapshot()?;
-        changed.iter().for_each(|&id| say(describe(id, &snapshot)));
-    }
-    Ok(exit)
+    describe_all(&pool, &changed).map(|()| exit)
 }
 
-/// Tries every lease and reports every failure. The exit code is that of the first failure.
-fn try_each(leases: &[&str], mut action: impl FnMut(&str) -> Result<()>) -> Exit {
-    let failures = leases.iter().filter_map(|lease| action(lease).err());
+/// Says how each lease stands now.
+pub fn describe_all(pool: &Pool, ids: &[LeaseId]) -> Result<()> {
+    if !ids.is_empty() {
+        let snapshot = pool.snapshot()?;
+        ids.iter().for_each(|&id| say(describe(id, &snapshot)));
+    }
+    Ok(())
+}
+
+/// Tries every item and reports every failure. The exit code is that of the first failure.
+pub fn try_each<T>(
+    items: impl IntoIterator<Item = T>,
+    mut action: impl FnMut(T) -> Result<()>,
+) -> Exit {
+    let failures = items.into_iter().filter_map(|item| action(item).err());
     let exits: Vec<Exit> = failures.map(report).collect();
     exits.first().copied().unwrap_or(Exit::SUCCESS)
 }

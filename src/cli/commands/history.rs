@@ -74,6 +74,7 @@ fn list(history: &HistoryReader, devices: &[DeviceStatus], screen: Screen) -> Re
 
 fn cells(event: &Event, devices: &[DeviceStatus]) -> [Text; 6] {
     let tone = match event.kind {
+        EventKind::Release if event.signal.is_some() || event.exit_code > Some(0) => Tone::Bad,
         EventKind::Grant | EventKind::Release => Tone::Plain,
         EventKind::Crash | EventKind::Force => Tone::Bad,
         _ => Tone::Caution,
@@ -107,9 +108,14 @@ fn gpus(uuids: &[String], devices: &[DeviceStatus]) -> String {
 fn detail(event: &Event) -> String {
     let held = |millis| format!("held {}", format_duration(Duration::from_millis(millis)));
     let parts = [
+        event.name.clone(),
         event.program.clone(),
         (event.attempt > 1).then(|| format!("attempt {}", event.attempt)),
         event.held_ms.map(held),
+        event.exit_code.map(|code| format!("exit {code}")),
+        event
+            .signal
+            .map(|signal| format!("killed by signal {signal}")),
         event.cause.map(|cause| cause.as_str().to_owned()),
         event.preemptor.map(|lease| format!("for {lease}")),
         event.by.as_ref().map(|user| format!("by {user}")),

@@ -10,4 +10,4 @@ mod retry;
 pub mod run;
 pub mod status;
 mod variables;
-mod waiting;
+pub mod waiting;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::ArgMatches;
-use gpudibs::{ErrorKind, Grant, Lease, Pool, Request, format_duration, parse_duration};
+use gpudibs::{ErrorKind, Grant, Lease, Pool, Request, format_duration};
 
 use super::retry::Retry;
 use crate::args;
@@ -24,8 +24,6 @@ pub struct AcquireSpec {
     pub request: Request,
     timeout: Option<Duration>,
     pub quiet: bool,
-    /// Whether the request has a restart window.
-    pub awaits_restart: bool,
 }
 
 /// Descriptors that become readable when a process that wants the lease has exited.
@@ -33,14 +31,20 @@ type Abandoned<'a> = [Option<BorrowedFd<'a>>; 2];
 
 impl AcquireSpec {
     pub fn new(matches: &ArgMatches) -> Result<Self> {
-        let window = matches.get_one::<String>("restart-window");
-        let window = window.and_then(|text| parse_duration(text).ok());
         Ok(Self {
             request: args::request(matches)?,
             timeout: args::timeout(matches),
             quiet: matches.get_flag("quiet"),
-            awaits_restart: window.is_some_and(|window| !window.is_zero()),
         })
+    }
+
+    /// For a job, which waits in silence and for as long as it takes.
+    pub fn unattended(request: Request) -> Self {
+        Self {
+            request,
+            timeout: None,
+            quiet: true,
+        }
     }
 
     /// When the timeout is up for a request that is made now.
@@ -58,6 +62,12 @@ impl AcquireSpec {
         interruptibly(pool, signals, || (), || self.ask(pool, signals, abandoned))
     }
 
+    /// Waits, with no timeout, for a request that the caller has submitted.
+    pub fn await_grant(&self, pool: &Pool, lease: &Lease, signals: &Signals) -> Result<Arc<Grant>> {
+        let wait = || self.wait(pool, lease, signals, [None, None], None);
+        interruptibly(pool, signals, || (), wait)
+    }
+
     /// Queues a stopped lease for its next attempt, and waits with no timeout. `None` if the lease
     /// was ended by force while it stopped, or its outer lease is now stopping too.
     pub fn obtain_again(
@@ -66,13 +76,10 @@ impl AcquireSpec {
         lease: &Lease,
         signals: &Signals,
     ) -> Result<Option<Arc<Grant>>> {
-        let again = || {
-            let is_queued = self.requeue(pool, lease, signals)?;
-            is_queued
-                .then(|| self.wait(pool, lease, signals, [None, None], None))
-                .transpose()
-        };
-        interruptibly(pool, signals, || (), again)
+        let is_queued = interruptibly(pool, signals, || (), || self.requeue(pool, lease, signals))?;
+        is_queued
+            .then(|| self.await_grant(pool, lease, signals))
+            .transpose()
     }
 
     fn requeue(&self, pool: &Pool, lease: &Lease, signals: &Signals) -> Result<bool> {

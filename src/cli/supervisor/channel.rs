@@ -1,15 +1,20 @@
-//! Typed messages between a process and its fork. Each end learns when the other has died.
+//! Typed messages between two processes of this program. Each end learns when the other has died.
 
 use std::io;
 use std::marker::PhantomData;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, Shutdown, SocketFlags, SocketType};
+use rustix::net::{
+    self, AddressFamily, RecvFlags, SendFlags, Shutdown, SocketAddrUnix, SocketFlags, SocketType,
+    sockopt,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::failure::{Context, Exit, Result};
+use crate::sys::descriptors::wait_readable;
 use crate::sys::process;
 
 /// A message is sent in packets of this size, and a shorter packet marks its end.
@@ -33,19 +38,61 @@ pub fn fork<Out, In>(
     Ok((pid, ours))
 }
 
-fn pair<A, B>() -> Result<(Channel<A, B>, Channel<B, A>)> {
+pub fn pair<A, B>() -> Result<(Channel<A, B>, Channel<B, A>)> {
     let (kind, flags) = (SocketType::SEQPACKET, SocketFlags::CLOEXEC);
     let (one, other) =
         net::socketpair(AddressFamily::UNIX, kind, flags, None).cannot("make a socket pair")?;
-    Ok((Channel::new(one), Channel::new(other)))
+    Ok((one.into(), other.into()))
+}
+
+fn socket() -> io::Result<OwnedFd> {
+    let (kind, flags) = (SocketType::SEQPACKET, SocketFlags::CLOEXEC);
+    Ok(net::socket_with(AddressFamily::UNIX, kind, flags, None)?)
+}
+
+/// A socket in the file system, for processes that are no forks of this one.
+pub struct Listener(OwnedFd);
+
+impl Listener {
+    pub fn bind(path: &str) -> io::Result<Self> {
+        let socket = socket()?;
+        net::bind(&socket, &SocketAddrUnix::new(path)?)?;
+        net::listen(&socket, libc::SOMAXCONN)?;
+        Ok(Self(socket))
+    }
+
+    /// The channel gives up on a peer that is silent for `patience`.
+    pub fn accept<Out, In>(&self, patience: Duration) -> Option<Channel<Out, In>> {
+        let socket = net::accept_with(&self.0, SocketFlags::CLOEXEC).ok()?;
+        sockopt::set_socket_timeout(&socket, sockopt::Timeout::Recv, Some(patience)).ok()?;
+        Some(socket.into())
+    }
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl<Out, In> From<OwnedFd> for Channel<Out, In> {
+    fn from(socket: OwnedFd) -> Self {
+        let messages = PhantomData;
+        Self { socket, messages }
+    }
+}
+
+impl<Out, In> From<Channel<Out, In>> for OwnedFd {
+    fn from(channel: Channel<Out, In>) -> Self {
+        channel.socket
+    }
 }
 
 impl<Out, In> Channel<Out, In> {
-    fn new(socket: OwnedFd) -> Self {
-        Self {
-            socket,
-            messages: PhantomData,
-        }
+    pub fn connect(path: &str) -> io::Result<Self> {
+        let socket = socket()?;
+        net::connect(&socket, &SocketAddrUnix::new(path)?)?;
+        Ok(socket.into())
     }
 
     /// Tells the other end that no more will be sent. This end can still receive.
@@ -77,6 +124,12 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
             let send = || net::send(&self.socket, packet, SendFlags::NOSIGNAL);
             let _ = rustix::io::retry_on_intr(send);
         }
+    }
+
+    /// `None` unless a message is there already.
+    pub fn try_receive(&self) -> Option<In> {
+        let [is_ready] = wait_readable([Some(self.as_fd())], Some(Instant::now())).ok()?;
+        is_ready.then(|| self.receive())?
     }
 
     /// Waits for a message. `None` once the other end is gone.

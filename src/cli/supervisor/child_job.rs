@@ -17,7 +17,8 @@ const SURVIVORS_GRACE: Duration = Duration::from_secs(2);
 const KILL_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What becomes of descendants that outlive the command.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Survivors {
     Keep,
     Kill,
@@ -32,6 +33,13 @@ pub enum Outcome {
     Stopped(Exit),
     /// The command ended by itself, and these descendants still run.
     Outlived(Exit, Vec<Process>),
+}
+
+impl Outcome {
+    pub fn exit(&self) -> Exit {
+        let (Self::Ended(exit) | Self::Stopped(exit) | Self::Outlived(exit, _)) = self;
+        *exit
+    }
 }
 
 #[derive(Default)]

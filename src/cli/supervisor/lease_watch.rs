@@ -20,6 +20,7 @@ pub struct StopRequest {
     #[serde(with = "as_time_left")]
     pub kill_at: Instant,
     pub requeue: bool,
+    pub is_cancellation: bool,
 }
 
 impl StopRequest {
@@ -33,6 +34,7 @@ impl StopRequest {
             why,
             kill_at: Instant::now() + Duration::from_millis(notice.remaining_ms),
             requeue: notice.requeue,
+            is_cancellation: notice.cause == StopCause::Cancelled,
         }
     }
 

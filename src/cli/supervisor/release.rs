@@ -11,10 +11,11 @@ const RETRY: Duration = Duration::from_millis(100);
 
 /// If the lock is stuck, a forked process stays behind to try again. That process has the keep
 /// descriptor, so nobody takes the lease for crashed meanwhile.
-pub fn release(lease: &Lease) -> gpudibs::Result<()> {
+pub fn release(lease: &Lease, exit: Option<Exit>) -> gpudibs::Result<()> {
     let Some(mut attempt) = lease.attempt() else {
         return lease.release();
     };
+    exit.into_iter().for_each(|it| attempt.set_exit(it.into()));
     let is_locked_out = |tried: &gpudibs::Result<()>| {
         tried
             .as_ref()
@@ -33,4 +34,12 @@ pub fn release(lease: &Lease) -> gpudibs::Result<()> {
         });
     }
     tried
+}
+
+/// For the history, when the lease outlasts the command.
+pub fn record_exit(lease: &Lease, exit: Exit) {
+    if let Some(mut attempt) = lease.attempt() {
+        attempt.set_exit(exit.into());
+        let _ = attempt.record_exit();
+    }
 }

@@ -91,3 +91,12 @@ fn flags(fd: RawFd) -> Option<i32> {
     let flags = unsafe { libc::fcntl(fd, libc::F_GETFD) };
     (flags >= 0).then_some(flags)
 }
+
+/// Unlike a drop, this reports a failure.
+pub fn close(file: fs::File) -> std::io::Result<()> {
+    // SAFETY: the file gives its descriptor up, so nothing else uses it.
+    match unsafe { libc::close(file.into_raw_fd()) } {
+        0 => Ok(()),
+        _ => Err(std::io::Error::last_os_error()),
+    }
+}

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod byte_locks;
 pub mod cuda;
 pub mod descriptors;
 pub mod exec;

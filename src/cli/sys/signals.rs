@@ -145,6 +145,12 @@ pub fn ignore_broken_pipes() {
     set_ignored(SIGPIPE, true);
 }
 
+/// Gives every signal its default action, and blocks none.
+pub fn reset_all() {
+    (1..=libc::SIGRTMAX()).for_each(|signal| _ = set_ignored(signal, false));
+    change_mask(libc::SIG_SETMASK, &set_of([]));
+}
+
 pub fn block_all() {
     let mut all = set_of([]);
     // SAFETY: `all` is a valid set.

@@ -51,6 +51,20 @@ pub fn inert_json(json: &str) -> String {
     inert + "\n"
 }
 
+/// Always in quotes, for a shell to read.
+pub fn quote(value: &str) -> String {
+    format!("'{}'", value.replace('\'', r"'\''"))
+}
+
+/// In quotes only if a reader could not tell where it ends, or that no shell will expand it.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "%+,-./:=@_{}".contains(c);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => quote(word),
+    }
+}
+
 /// One write, so that the messages of jobs that share a log do not mix.
 pub fn say(message: impl Display) {
     let _ = stderr().write_all(format!("gpudibs: {message}\n").as_bytes());

@@ -23,6 +23,7 @@ pub(crate) fn ask(
         cause: Stored::Known(cause),
         deadline,
         preemptor,
+        cancelled: false,
         unknown: Default::default(),
     });
     hold.until = hold.until.map(|until| until.min(deadline));
@@ -90,6 +91,19 @@ pub(crate) fn evict(ledger: &mut Ledger, ids: &[LeaseId], now: Now) -> Result<()
             .get_mut(id)
             .filter(|entry| entry.state().is_pending() && !entry.terms.requeue)
             .map(remove_owner);
+    }
+    Ok(())
+}
+
+/// Like `evict`, but nothing runs again, whatever its terms or an earlier stop had said.
+pub(crate) fn cancel(ledger: &mut Ledger, ids: &[LeaseId], now: Now) -> Result<()> {
+    for &id in ids {
+        dismiss(ledger, id, StopCause::Evicted, None, now);
+        if let Some(entry) = ledger.get_mut(id) {
+            (entry.terms.requeue, entry.suspended) = (false, false);
+            let stops = entry.hold.iter_mut().flat_map(|hold| &mut hold.stop);
+            stops.for_each(|stop| stop.cancelled = true);
+        }
     }
     Ok(())
 }

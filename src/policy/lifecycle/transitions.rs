@@ -1,5 +1,8 @@
 //! The changes that owners and operators make to one lease.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
 use super::reaper::{give_back, move_inner_up, reap};
 use crate::ledger::{Attached, Entry, Hold, LeaseId, Ledger, Millis, Now, OwnerToken, Process};
 use crate::{Error, ErrorKind, Result, limits};
@@ -41,6 +44,14 @@ pub(crate) fn release(ledger: &mut Ledger, id: LeaseId, caller: &Process) {
     }
     if let Some(hold) = &mut entry.hold {
         hold.attached.retain(|one| one.process != *caller);
+    }
+}
+
+/// Notes how the command of a lease's latest grant ended.
+pub(crate) fn note_exit(ledger: &mut Ledger, id: LeaseId, status: ExitStatus) {
+    if let Some(hold) = ledger.get_mut(id).and_then(|entry| entry.hold.as_mut()) {
+        hold.exit_code = status.code().map(i32::unsigned_abs);
+        hold.signal = status.signal().map(i32::unsigned_abs);
     }
 }
 

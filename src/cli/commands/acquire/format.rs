@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::commands::variables;
 use crate::failure::{Exit, Failure, Result};
-use crate::ui::output::inert_json;
+use crate::ui::output::{inert_json, quote};
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -38,10 +38,6 @@ impl Format {
 /// Gives `eval` our exit status, which would otherwise be lost to `set -e`.
 pub fn failing_command(exit: Exit) -> String {
     format!("(exit {})\n", exit.shell_code())
-}
-
-fn quote(value: &str) -> String {
-    format!("'{}'", value.replace('\'', r"'\''"))
 }
 
 fn env_line(name: &str, value: &str) -> Result<String> {

@@ -48,13 +48,13 @@ impl Keeper<'_> {
         // Dropping the lease would release it, and some endings leave it to the ledger.
         let lease = ManuallyDrop::new(lease);
         if parent.receive().is_none() {
-            let _ = release(&lease);
+            let _ = release(&lease, None);
         } else if !self.wait_for_end(&pool, &lease, deadline).unwrap_or(false) {
             // The ledger knows the owner and the time too, so a logout does not end the lease.
-        } else if self.spec.awaits_restart && self.owner.is_some() {
+        } else if self.spec.request.has_restart_window() && self.owner.is_some() {
             let _ = lease.detach();
         } else {
-            let _ = release(&lease);
+            let _ = release(&lease, None);
         }
         Exit::SUCCESS
     }

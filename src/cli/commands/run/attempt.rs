@@ -12,7 +12,7 @@ use crate::commands::retry::Retry;
 use crate::failure::Result;
 use crate::supervisor::{
     AttemptWatch, ChildJob, Event, LeaseWatch, Listener, NoJob, Outcome, Sources, StopRequest,
-    Supervisor,
+    Supervisor, record_exit,
 };
 use crate::sys::process;
 use crate::sys::signals::Received;
@@ -39,7 +39,7 @@ impl<'a> Attempt<'a> {
     /// `None` if the lease was asked to stop before the command could start.
     pub fn run(&mut self, grant: &Grant, start_by: Option<Instant>) -> Result<Option<Outcome>> {
         let mut lease = LeaseWatch::new(self.config.pool, self.config.lease)?;
-        let notice = (!self.config.quiet)
+        let notice = (!self.config.run.quiet)
             .then(|| "the command will start once this is put right".to_owned());
         let mut retry = Retry::new(self.config.signals, notice, start_by);
         let keeper = loop {
@@ -105,13 +105,14 @@ impl<'a> Attempt<'a> {
             Some(stop) => _ = own.stop_command(stop.kill_at),
             None => {}
         }
-        let outcome = own.run_to_end(self.config.survivors, |own, event| match event {
+        let outcome = own.run_to_end(self.config.run.survivors, |own, event| match event {
             Event::Signal(signal) if self.must_relay(signal) => {
                 own.job.signal_command(signal.number);
             }
             Event::StopRequested(stop) if own.stop_command(stop.kill_at) => self.announce(stop),
             _ => {}
         })?;
+        record_exit(self.config.lease, outcome.exit());
         if let Outcome::Outlived(_, left) = &outcome {
             survivors::attach(self.config.pool, self.config.lease, left);
         }
@@ -134,7 +135,7 @@ impl<'a> Attempt<'a> {
         if self.stop.is_some() {
             return;
         }
-        if !self.config.quiet {
+        if !self.config.run.quiet {
             let seconds = stop.grace_left().as_secs_f64().ceil();
             say(format_args!(
                 "lease {} {}; stopping the command with TERM, and KILL in {}",

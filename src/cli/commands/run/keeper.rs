@@ -3,7 +3,6 @@
 //! The keeper carries out every stop. `run` passes stops on, and the keeper looks for them itself
 //! while `run` is gone or paused.
 
-use std::ffi::OsString;
 use std::io::{ErrorKind, PipeReader, Read};
 use std::os::fd::AsFd;
 use std::process::Command;
@@ -11,13 +10,13 @@ use std::process::Command;
 use gpudibs::{Grant, Lease, Pool, printable};
 use serde::{Deserialize, Serialize};
 
-use super::survivors;
+use super::{Ending, RunSpec, survivors};
 use crate::commands::variables;
 use crate::failure::{Exit, FAILED, Failure, NOT_EXECUTABLE, NOT_FOUND, Result};
 use crate::supervisor::channel::Channel;
 use crate::supervisor::{
-    AttemptWatch, ChildJob, Event, Listener, Outcome, Sources, StopRequest, Supervisor, Survivors,
-    release,
+    AttemptWatch, ChildJob, Event, Listener, Outcome, Sources, StopRequest, Supervisor,
+    record_exit, release,
 };
 use crate::sys::exec::exec;
 use crate::sys::process;
@@ -48,16 +47,13 @@ pub enum KeeperEvent {
 /// What `run` and its keeper both know once the lease is granted.
 #[derive(Clone, Copy)]
 pub struct RunConfig<'a> {
+    pub run: RunSpec<'a>,
     pub pool: &'a Pool,
     pub lease: &'a Lease,
     /// The pid of `run`.
     pub owner: u32,
     pub has_window: bool,
-    pub command: &'a [OsString],
-    pub survivors: Survivors,
     pub signals: &'a Signals,
-    pub binds_cpus: bool,
-    pub quiet: bool,
 }
 
 type ToRun = Channel<KeeperEvent, KeeperCommand>;
@@ -88,8 +84,9 @@ impl RunConfig<'_> {
 
     /// Waits for `run` to open the gate. If `run` dies first, the command never starts.
     fn become_command(self, mut gate: PipeReader, grant: &Grant) -> Result<Exit> {
-        let mut command = Command::new(&self.command[0]);
-        command.args(&self.command[1..]);
+        let mut command = Command::new(&self.run.command[0]);
+        command.args(&self.run.command[1..]);
+        command.envs(self.run.variables.iter().cloned());
         for (name, value) in variables::changes(&grant.env) {
             match value {
                 Some(value) => command.env(name, value),
@@ -105,7 +102,7 @@ impl RunConfig<'_> {
             ErrorKind::NotFound => NOT_FOUND,
             _ => NOT_EXECUTABLE,
         };
-        let program = self.command[0].to_string_lossy();
+        let program = self.run.command[0].to_string_lossy();
         let message = format!("cannot run {}: {cause}", printable(&program));
         Err(Failure::new(code, message))
     }
@@ -118,50 +115,66 @@ impl RunConfig<'_> {
             ..Sources::default()
         };
         let mut supervisor = Supervisor::new(ChildJob::new(command), sources);
-        let stop_job = |supervisor: &mut Supervisor<ChildJob>, stop: StopRequest| {
+        let mut is_cancelled = false;
+        let mut stop_job = |supervisor: &mut Supervisor<ChildJob>, stop: StopRequest| {
             if !supervisor.is_stopping() && supervisor.stop_command(stop.kill_at) {
+                is_cancelled = stop.is_cancellation;
                 run.send(&KeeperEvent::TermSent(stop));
             }
         };
-        let outcome = supervisor.run_to_end(self.survivors, |supervisor, event| match event {
-            Event::CommandExited(exit) => run.send(&KeeperEvent::CommandExited(exit)),
-            Event::StopRequested(stop) => stop_job(supervisor, stop),
-            Event::Message => match run.receive() {
-                Some(KeeperCommand::Signal(signal)) => supervisor.job.signal_command(signal),
-                Some(KeeperCommand::Stop(stop)) => stop_job(supervisor, stop),
-                Some(KeeperCommand::ListenAlone) => supervisor
-                    .sources
-                    .attempt
-                    .iter_mut()
-                    .for_each(AttemptWatch::listen_alone),
-                None => supervisor.sources.peer = None,
-            },
-            _ => {}
-        })?;
+        let outcome =
+            supervisor.run_to_end(self.run.survivors, |supervisor, event| match event {
+                Event::CommandExited(exit) => run.send(&KeeperEvent::CommandExited(exit)),
+                Event::StopRequested(stop) => stop_job(supervisor, stop),
+                Event::Message => match run.receive() {
+                    Some(KeeperCommand::Signal(signal)) => supervisor.job.signal_command(signal),
+                    Some(KeeperCommand::Stop(stop)) => stop_job(supervisor, stop),
+                    Some(KeeperCommand::ListenAlone) => supervisor
+                        .sources
+                        .attempt
+                        .iter_mut()
+                        .for_each(AttemptWatch::listen_alone),
+                    None => supervisor.sources.peer = None,
+                },
+                _ => {}
+            })?;
+        let exit = outcome.exit();
+        let report = |outcome| match process::is_parent(self.owner) {
+            true => run.send(&KeeperEvent::Finished(outcome)),
+            false => self
+                .run
+                .observer
+                .ended_without_owner(Ending { exit, is_cancelled }),
+        };
         match &outcome {
             Outcome::Outlived(_, left) => {
+                record_exit(self.lease, exit);
                 survivors::attach(self.pool, self.lease, left);
-                run.send(&KeeperEvent::Finished(outcome));
+                report(outcome);
                 supervisor.outlast_survivors()?;
-                self.finish(supervisor.is_stopping(), false);
+                self.finish(exit, supervisor.is_stopping(), false);
             }
             _ => {
                 let may_requeue = matches!(outcome, Outcome::Stopped(_));
-                self.finish(supervisor.is_stopping(), may_requeue);
-                run.send(&KeeperEvent::Finished(outcome));
+                self.finish(exit, supervisor.is_stopping(), may_requeue);
+                report(outcome);
             }
         }
         Ok(())
     }
 
     /// Releases the lease once no process is left, unless a requeue or a restart may want it.
-    fn finish(self, was_stopped: bool, may_requeue: bool) {
-        if (may_requeue || self.has_window) && process::is_parent(self.owner) {
-            // Only `run` can decide, and while it is paused it would keep the GPUs idle.
-            signals::send(self.owner, libc::SIGCONT);
-        } else if was_stopped || !self.has_window {
+    fn finish(self, exit: Exit, was_stopped: bool, may_requeue: bool) {
+        let owner_decides = (may_requeue || self.has_window) && process::is_parent(self.owner);
+        if !owner_decides && (was_stopped || !self.has_window) {
             // If this fails, the lease still ends once the keeper and `run` have exited.
-            let _ = release(self.lease);
+            let _ = release(self.lease, Some(exit));
+            return;
+        }
+        record_exit(self.lease, exit);
+        if process::is_parent(self.owner) {
+            // While `run` is paused, it would keep the GPUs idle.
+            signals::send(self.owner, libc::SIGCONT);
         }
     }
 }

@@ -51,9 +51,9 @@ pub fn launch(config: RunConfig, grant: &Grant) -> Result<KeeperHandle> {
         process::reap(command);
         return Err(failure);
     }
-    if config.binds_cpus
+    if config.run.binds_cpus
         && let Err(why) = affinity::bind(command, grant)
-        && !config.quiet
+        && !config.run.quiet
     {
         say(format_args!("--bind-cpus has no effect: {why}"));
     }

@@ -8,7 +8,7 @@ mod attempt;
 mod keeper;
 mod launch;
 mod outer;
-mod program;
+pub mod program;
 mod survivors;
 
 use std::ffi::OsString;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use clap::ArgMatches;
-use gpudibs::{Grant, Options, Pool};
+use gpudibs::{Grant, Lease, Options, Pool};
 
 use self::attempt::Attempt;
 use self::keeper::RunConfig;
@@ -28,42 +28,99 @@ use crate::supervisor::{self, Outcome, Survivors};
 use crate::sys::signals::Signals;
 use crate::ui::output::{say, warn};
 
-pub fn run(mut options: Options, matches: &ArgMatches, words: &[OsString]) -> Result<Exit> {
+/// What to run under a lease, and how.
+#[derive(Clone, Copy)]
+pub struct RunSpec<'a> {
+    pub command: &'a [OsString],
+    /// For the command, besides those of its grant.
+    pub variables: &'a [(&'a str, String)],
+    pub survivors: Survivors,
+    pub binds_cpus: bool,
+    pub quiet: bool,
+    pub observer: &'a dyn Observer,
+}
+
+/// How the command's last attempt ended.
+#[derive(Clone, Copy)]
+pub struct Ending {
+    pub exit: Exit,
+    /// By `gpudibs cancel`, or by a signal from the caller that the command did not answer with 0.
+    pub is_cancelled: bool,
+}
+
+/// Lets a batch job follow its command.
+pub trait Observer {
+    /// Before each attempt. After a failure the command does not start.
+    fn starting(&self, _grant: &Grant) -> Result<()> {
+        Ok(())
+    }
+
+    fn requeueing(&self) {}
+
+    /// Called in the keeper, if the lease's owner has died and so will report nothing.
+    fn ended_without_owner(&self, _ending: Ending) {}
+}
+
+impl Observer for () {}
+
+impl RunSpec<'_> {
+    pub fn open_pool(&self, mut options: Options) -> Result<Pool> {
+        options.set("command", &program::name(self.command))?;
+        Ok(Pool::open_with(&options)?)
+    }
+}
+
+pub fn run(options: Options, matches: &ArgMatches, words: &[OsString]) -> Result<Exit> {
     let command = matches.get_many("command").unwrap_or_default();
     let command: Vec<OsString> = command.cloned().collect();
-    let spec = AcquireSpec::new(matches)?;
-    if let Some(warning) = program::check(words, &command)?.filter(|_| !spec.quiet) {
+    let acquire = AcquireSpec::new(matches)?;
+    if let Some(warning) = program::check(words, &command, true)?.filter(|_| !acquire.quiet) {
         warn(&[warning]);
     }
-    options.set("command", &program::name(&command))?;
+    let run = RunSpec {
+        command: &command,
+        variables: &[],
+        survivors: args::survivors(matches),
+        binds_cpus: matches.get_flag("bind-cpus"),
+        quiet: acquire.quiet,
+        observer: &(),
+    };
 
     let signals = Signals::block()?;
-    let pool = Pool::open_with(&options)?;
-    let deadline = spec.deadline();
-    let obtained = spec.obtain(&pool, &signals, [None, None]);
-    let exit = obtained.and_then(|(lease, grant)| {
-        // Dropping the lease would release it, and some endings leave it to other processes.
-        let lease = ManuallyDrop::new(lease);
-        let config = RunConfig {
-            pool: &pool,
-            lease: &lease,
-            signals: &signals,
-            command: &command,
-            survivors: match args::choice(matches, "survivors").as_str() {
-                "kill" => Survivors::Kill,
-                _ => Survivors::Keep,
-            },
-            owner: std::process::id(),
-            has_window: spec.awaits_restart,
-            binds_cpus: matches.get_flag("bind-cpus"),
-            quiet: spec.quiet,
-        };
-        run_attempts(config, &spec, grant, deadline).inspect_err(|_| release(config))
-    });
-    if exit.as_ref().is_err_and(|it| !it.is_interruption()) {
+    let pool = run.open_pool(options)?;
+    let deadline = acquire.deadline();
+    let ending = acquire
+        .obtain(&pool, &signals, [None, None])
+        .and_then(|(lease, grant)| {
+            // The lease is over or detached by the end, so dropping it would only cost a transaction.
+            let lease = ManuallyDrop::new(lease);
+            supervise(run, &acquire, &pool, &signals, &lease, grant, deadline)
+        });
+    if ending.as_ref().is_err_and(|it| !it.is_interruption()) {
         outer::wait_for_its_term(&pool, &signals);
     }
-    exit
+    ending.map(|it| it.exit)
+}
+
+/// Runs the command under a granted lease, and ends the lease or leaves it to what outlives the command.
+pub fn supervise(
+    run: RunSpec,
+    acquire: &AcquireSpec,
+    pool: &Pool,
+    signals: &Signals,
+    lease: &Lease,
+    grant: Arc<Grant>,
+    deadline: Option<Instant>,
+) -> Result<Ending> {
+    let config = RunConfig {
+        run,
+        pool,
+        lease,
+        signals,
+        owner: std::process::id(),
+        has_window: acquire.request.has_restart_window(),
+    };
+    run_attempts(config, acquire, grant, deadline).inspect_err(|_| release(config))
 }
 
 /// Runs the command, and runs it again each time that it is stopped and requeued. The
@@ -73,34 +130,41 @@ fn run_attempts(
     spec: &AcquireSpec,
     mut grant: Arc<Grant>,
     mut deadline: Option<Instant>,
-) -> Result<Exit> {
+) -> Result<Ending> {
     let id = config.lease.id();
     loop {
         config.signals.check()?;
+        config.run.observer.starting(&grant)?;
         let mut attempt = Attempt::new(config);
         let outcome = attempt.run(&grant, deadline.take())?;
         let stop = attempt.stop.as_ref().filter(|_| !attempt.is_cancelled);
-        if matches!(outcome, None | Some(Outcome::Stopped(_)))
-            && stop.is_some_and(|stop| stop.requeue)
-            && let Some(next) = spec.obtain_again(config.pool, config.lease, config.signals)?
-        {
-            grant = next;
-            if !config.quiet {
-                let attempt = grant.attempt;
-                say(format_args!("starting attempt {attempt} of lease {id}"));
+        let is_unfinished = matches!(outcome, None | Some(Outcome::Stopped(_)));
+        if is_unfinished && stop.is_some_and(|stop| stop.requeue) {
+            config.run.observer.requeueing();
+            if let Some(next) = spec.obtain_again(config.pool, config.lease, config.signals)? {
+                grant = next;
+                if !config.run.quiet {
+                    let attempt = grant.attempt;
+                    say(format_args!("starting attempt {attempt} of lease {id}"));
+                }
+                continue;
             }
-            continue;
         }
+        let is_cancellation = attempt.stop.as_ref().is_some_and(|it| it.is_cancellation);
         let Some(outcome) = outcome else {
             let why = stop.map_or("", |stop| &stop.why);
             let message = format!("lease {id} {why} before the command could start");
-            return Err(Failure::busy(message));
+            return Err(Failure {
+                is_cancellation,
+                ..Failure::busy(message)
+            });
         };
         let exit = settle_lease(config, outcome, attempt.keeper_died);
         if stop.is_some() {
             outer::wait_for_its_term(config.pool, config.signals);
         }
-        return Ok(exit);
+        let is_cancelled = is_cancellation || (attempt.is_cancelled && exit != Exit::SUCCESS);
+        return Ok(Ending { exit, is_cancelled });
     }
 }
 
@@ -147,13 +211,13 @@ fn has_failed(exit: Exit) -> bool {
 }
 
 fn release(config: RunConfig) {
-    if let Err(error) = supervisor::release(config.lease) {
+    if let Err(error) = supervisor::release(config.lease, None) {
         say(format_args!("warning: {error}"));
     }
 }
 
 fn detach(config: RunConfig, notice: &str) {
-    if !config.quiet {
+    if !config.run.quiet {
         say(notice);
     }
     // If this fails, our exit has the same effect.

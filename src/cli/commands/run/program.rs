@@ -22,7 +22,8 @@ pub fn name(command: &[OsString]) -> String {
 }
 
 /// `words` is the whole command line, which ends with `command`. Gives a warning, if there is one.
-pub fn check(words: &[OsString], command: &[OsString]) -> Result<Option<String>> {
+/// A path that `may_appear` while the request waits gets only that.
+pub fn check(words: &[OsString], command: &[OsString], may_appear: bool) -> Result<Option<String>> {
     let Some(program) = command.first() else {
         return Ok(None);
     };
@@ -41,12 +42,20 @@ pub fn check(words: &[OsString], command: &[OsString]) -> Result<Option<String>>
              itself to turn it on, or leave it out"
         )));
     }
+    let cannot_run = |code, why| Failure::new(code, format!("cannot run {name}: it {why}"));
     if program.as_bytes().contains(&b'/') {
-        let problem = obstacle([PathBuf::from(program)]);
-        return Ok(problem.map(|(_, why)| match Path::new(program).is_dir() {
-            true => format!("{name} is a directory, and cannot be run"),
-            false => format!("{name} {why} yet; it must be by the grant"),
-        }));
+        let is_dir = Path::new(program).is_dir();
+        return match obstacle([PathBuf::from(program)]) {
+            None => Ok(None),
+            Some(_) if is_dir && may_appear => {
+                Ok(Some(format!("{name} is a directory, and cannot be run")))
+            }
+            Some((_, why)) if may_appear => {
+                Ok(Some(format!("{name} {why} yet; it must be by the grant")))
+            }
+            Some(_) if is_dir => Err(cannot_run(NOT_EXECUTABLE, "is a directory")),
+            Some((code, why)) => Err(cannot_run(code, why)),
+        };
     }
     match obstacle(places(program)) {
         Some(_) if has_later_dashes => Err(Failure::usage(format!(
@@ -64,7 +73,7 @@ pub fn check(words: &[OsString], command: &[OsString]) -> Result<Option<String>>
                 format!("cannot run {name}: not found on PATH{hint}"),
             ))
         }
-        Some((code, why)) => Err(Failure::new(code, format!("cannot run {name}: it {why}"))),
+        Some((code, why)) => Err(cannot_run(code, why)),
         None => Ok(None),
     }
 }

@@ -1,4 +1,4 @@
-//! `history --since`: a time back from now, a day or a date.
+//! `history --since` and `submit --begin`: a span from now, a day or a date.
 
 use std::time::Duration;
 
@@ -14,22 +14,60 @@ const DATES: [&str; 10] = [
 const TIMES: [&str; 4] = ["%H:%M:%S", "%H:%M", "%I:%M%p", "%I%p"];
 const EXAMPLES: &str = "such as 12h, 7d, yesterday or 2026-03-07";
 
-pub fn parse(text: &str) -> Result<Duration, String> {
+/// Which way from now a time of day, a weekday or a date without its year lies.
+#[derive(Clone, Copy)]
+enum Direction {
+    Back = -1,
+    Ahead = 1,
+}
+
+pub fn since(text: &str) -> Result<Duration, String> {
     look_back(text, &ZonedDateTime::now())
+}
+
+/// Unix seconds.
+pub fn begin(text: &str) -> Result<u64, String> {
+    look_ahead(text, &ZonedDateTime::now())
+}
+
+fn look_ahead(text: &str, now: &ZonedDateTime) -> Result<u64, String> {
+    let text = text.trim();
+    refuse_ambiguous(text)?;
+    if let Some(moment) = moment(text, now, Direction::Ahead)? {
+        return Ok(moment.as_second().try_into().unwrap_or(0));
+    }
+    let lower = text.to_lowercase();
+    let span = lower.trim_start_matches("now").trim_start_matches("in ");
+    let seconds = now.timestamp().as_second().unsigned_abs();
+    match span.trim_start_matches([' ', '+']) {
+        "" if lower == "now" => Ok(seconds),
+        // Rounded up, as `now` has lost its fraction of a second.
+        span => length(span)
+            .map(|span| seconds + span.as_secs() + 1)
+            .ok_or_else(|| {
+                "it is not a time, a day or a duration, such as 22:00, tomorrow 8am or 2h"
+                    .to_owned()
+            }),
+    }
+}
+
+/// Here 1:30 is a time of day and 12-25 half a date, so neither is Slurm's form of a span.
+fn length(span: &str) -> Option<Duration> {
+    gpudibs::parse_duration(span)
+        .ok()
+        .filter(|_| !span.contains([':', '-']))
 }
 
 fn look_back(text: &str, now: &ZonedDateTime) -> Result<Duration, String> {
     let text = text.trim();
     refuse_ambiguous(text)?;
-    let Some(start) = moment(text, now)? else {
+    let Some(start) = moment(text, now, Direction::Back)? else {
         let lower = match text.to_lowercase().strip_prefix("last ") {
             Some(span) if span.starts_with(char::is_numeric) => span.to_owned(),
             Some(unit) => format!("1 {unit}"),
             None => text.to_lowercase(),
         };
-        // Here 1:30 is a time of day and 12-25 half a date, so neither is Slurm's form of a span.
-        let span = Some(lower.trim_end_matches("ago")).filter(|it| !it.contains([':', '-']));
-        let span = span.and_then(|span| gpudibs::parse_duration(span).ok());
+        let span = length(lower.trim_end_matches("ago"));
         return span.ok_or_else(|| format!("it is not a duration, a day or a date, {EXAMPLES}"));
     };
     let seconds = now.timestamp().as_second() - start.as_second();
@@ -59,7 +97,11 @@ fn refuse_ambiguous(text: &str) -> Result<(), String> {
 }
 
 /// None if the text names no moment. Without a zone it is local time.
-fn moment(text: &str, now: &ZonedDateTime) -> Result<Option<Timestamp>, String> {
+fn moment(
+    text: &str,
+    now: &ZonedDateTime,
+    direction: Direction,
+) -> Result<Option<Timestamp>, String> {
     if let Some(seconds) = text.strip_prefix('@') {
         return Ok(seconds
             .parse()
@@ -75,6 +117,7 @@ fn moment(text: &str, now: &ZonedDateTime) -> Result<Option<Timestamp>, String> 
     }
     let text = text.to_lowercase().replace(',', " ").replace('/', "-");
     let text = text.replace(" am", "am").replace(" pm", "pm");
+    let text = text.replace("midnight", "0:00").replace("noon", "12:00");
     let mut words: Vec<&str> = match text.split_once('t') {
         Some((day, time)) if day.parse::<Date>().is_ok() => vec![day, time],
         _ => text.split_whitespace().collect(),
@@ -85,25 +128,29 @@ fn moment(text: &str, now: &ZonedDateTime) -> Result<Option<Timestamp>, String> 
             .find_map(|format| Time::strptime(format, word).ok())
     });
     words.truncate(words.len() - usize::from(time.is_some()));
-    let day = match (words.join(" "), time) {
-        (day, Some(time)) if day.is_empty() && time > now.time() => now.date().yesterday().ok(),
-        (day, Some(_)) if day.is_empty() => Some(now.date()),
-        (day, _) => date(&day, now.date())?,
+    let day = match (&*words.join(" "), time, direction) {
+        ("", Some(time), Direction::Back) if time > now.time() => now.date().yesterday().ok(),
+        ("", Some(time), Direction::Ahead) if time < now.time() => now.date().tomorrow().ok(),
+        ("", Some(_), _) => Some(now.date()),
+        (day, ..) => date(day, now.date(), direction)?,
     };
     let start = day.map(|day| day.to_datetime(time.unwrap_or_default()));
     Ok(start.and_then(|start| now.time_zone().to_timestamp(start).ok()))
 }
 
-/// A weekday, or a date without its year, is the latest such day.
-fn date(text: &str, today: Date) -> Result<Option<Date>, String> {
-    let is_past = |day: &Date| *day <= today;
-    let name = text.trim_start_matches("last ");
+/// A weekday, or a date without its year, is the nearest such day in that direction.
+fn date(text: &str, today: Date, direction: Direction) -> Result<Option<Date>, String> {
+    let is_that_way = |day: &Date| day.cmp(&today) as i32 != -(direction as i32);
+    let name = text.trim_start_matches(match direction {
+        Direction::Back => "last ",
+        Direction::Ahead => "next ",
+    });
     let weekday = ["%A", "%a"].map(|format| strtime::parse(format, name).ok()?.weekday());
     if let Some(weekday) = weekday.into_iter().flatten().next() {
         let is_today = today.weekday() == weekday && name == text;
         return Ok(is_today
             .then_some(today)
-            .or(today.nth_weekday(-1, weekday).ok()));
+            .or(today.nth_weekday(direction as i32, weekday).ok()));
     }
     let readings = |text: &str| {
         let days = DATES
@@ -113,6 +160,7 @@ fn date(text: &str, today: Date) -> Result<Option<Date>, String> {
     };
     Ok(match (text, &readings(text)[..]) {
         ("today", _) => Some(today),
+        ("tomorrow", _) => today.tomorrow().ok(),
         ("yesterday", _) => today.yesterday().ok(),
         (_, [one, other]) if one != other => {
             return Err(format!("it is ambiguous; write {one} or {other}"));
@@ -120,12 +168,12 @@ fn date(text: &str, today: Date) -> Result<Option<Date>, String> {
         (_, [day, ..]) => Some(*day),
         _ => {
             let in_year = |year| readings(&format!("{text} {year}"));
-            let days = [today.year(), today.year() - 1]
+            let days = [today.year(), today.year() + direction as i16]
                 .into_iter()
                 .flat_map(in_year);
             let month = Date::strptime("%Y-%m-%d", format!("{text}-01")).ok();
             days.chain(month.filter(|day| day.year() >= 1970))
-                .find(is_past)
+                .find(is_that_way)
         }
     })
 }
@@ -190,6 +238,41 @@ mod tests {
             for text in texts {
                 assert_eq!(hours(text), Ok(expected), "{text}");
             }
+        }
+    }
+
+    #[test]
+    fn a_beginning_is_the_next_such_time() {
+        let now: ZonedDateTime = "2026-03-07T12:00:00+02:00[+02:00]".parse().unwrap();
+        let hours = |text| {
+            look_ahead(text, &now).map(|at| (at as i64 - now.timestamp().as_second()) / 3600)
+        };
+        let cases: [(i64, &[&str]); 6] = [
+            (0, &["now", "NOW", "noon"]),
+            (
+                2,
+                &[
+                    "2h",
+                    "+2h",
+                    "now+2hours",
+                    "in 2 hours",
+                    "14:00",
+                    "2pm",
+                    "2026-03-07T14:00:00",
+                ],
+            ),
+            (12, &["tomorrow", "midnight", "Sunday", "8 March"]),
+            (20, &["8:00", "Tomorrow 8am", "2026-03-08 08:00"]),
+            (156, &["next saturday"]),
+            (7188, &["Jan 1"]),
+        ];
+        for (expected, texts) in cases {
+            for text in texts {
+                assert_eq!(hours(text), Ok(expected), "{text}");
+            }
+        }
+        for text in ["", "soon", "25:00", "1M", "01/02/2027", "2h ago"] {
+            assert!(hours(text).is_err(), "{text}");
         }
     }
 
