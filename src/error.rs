@@ -75,8 +75,8 @@ impl Error {
         Self::new(ErrorKind::Impossible, message)
     }
 
-    /// A failed system call, where `action` completes "cannot ...".
-    pub(crate) fn io(action: impl Display, cause: impl Into<std::io::Error>) -> Self {
+    /// A failed system call, where `action` completes "cannot ...". It gives the remedy for a lack of descriptors.
+    pub fn io(action: impl Display, cause: impl Into<std::io::Error>) -> Self {
         let cause = cause.into();
         let message = format!("cannot {action}: {cause}");
         let remedy = match cause.raw_os_error() {

@@ -132,7 +132,7 @@ impl<T, E: Into<io::Error>> Context<T> for std::result::Result<T, E> {
     fn cannot(self, action: &str) -> Result<T> {
         self.map_err(|cause| Failure {
             may_pass: true,
-            ..Failure::other(format!("cannot {action}: {}", cause.into()))
+            ..Failure::other(Error::io(action, cause))
         })
     }
 }

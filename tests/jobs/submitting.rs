@@ -20,10 +20,7 @@ fn job_has_its_callers_surroundings_and_no_input() {
         .exits(1)
         .says("job 1: failed, with exit status 3");
     let directory = pool.path("work");
-    let expected = format!(
-        "{}\n0027\na b 1 none 0,1\n0000000\n",
-        directory.display()
-    );
+    let expected = format!("{}\n0027\na b 1 none 0,1\n0000000\n", directory.display());
     assert_eq!(pool.log("1"), expected);
     let job = &pool.jobs("")[0];
     assert_eq!((&job["id"], &job["exit_code"]), (&"1".into(), &3.into()));
