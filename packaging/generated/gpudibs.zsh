@@ -193,6 +193,7 @@ _arguments "${_arguments_options[@]}" : \
 '--older-than=[Only jobs that ended at least this long ago]:DURATION:_default' \
 '-h[Print help]' \
 '--help[Print help]' \
+'*::job -- Ids or names \[default\: all your jobs\]:_default' \
 && ret=0
 ;;
 (acquire)

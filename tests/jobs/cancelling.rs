@@ -127,3 +127,13 @@ fn released_run_is_cancelled_for_good_and_reads_the_history() {
     let history = pool.released(None, "history").run().succeeds().stdout;
     assert_eq!(history.matches("evicted").count(), 2, "{history}");
 }
+
+#[test]
+fn cancelling_an_app_ends_its_arrays_whole_and_its_plain_runs() {
+    let pool = pool();
+    let plain = pool.holder("--app study");
+    pool.submit("--app study --array 1-30", HOLD);
+    pool.run("cancel study").succeeds();
+    pool.run("wait").exits(1).says("30 cancelled");
+    assert_eq!(plain.wait().signal, Some(15));
+}

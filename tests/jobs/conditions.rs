@@ -21,9 +21,10 @@ fn job_after_another_holds_no_place_and_follows_its_result() {
 
     pool.run("retry 2")
         .succeeds()
-        .says("skipped, as job 1 did not succeed");
+        .says("skipped, as job 1 had not succeeded");
     pool.write("mended", "");
-    pool.run("retry 3 2 1").succeeds();
+    pool.run("retry 2 1").succeeds().says("gpudibs retry 3");
+    pool.run("retry 3").succeeds();
     pool.run("wait").succeeds();
 }
 
@@ -71,4 +72,47 @@ fn on_end_runs_once_for_the_whole_job_however_it_ends() {
         sorted(&pool.read("ended")),
         ["1 succeeded 0", "2 failed 7", "3 skipped", "4 cancelled"]
     );
+}
+
+#[test]
+fn job_is_skipped_as_soon_as_any_that_it_needs_has_failed() {
+    let pool = pool();
+    pool.submit("", HOLD);
+    pool.submit("", "false");
+    pool.submit("--after 1 --after 2", "true");
+    pool.wait_states("", "running failed skipped");
+}
+
+#[test]
+fn job_that_is_cut_short_does_not_succeed_unless_it_ignored_the_stop() {
+    let pool = pool();
+    for (name, action) in [("saves", "exit 0"), ("ignores", "")] {
+        let script = format!("trap '{action}' TERM; echo >> ready; {HOLD}");
+        pool.submit(&format!("--name {name} --grace 1h"), &script);
+        pool.submit(&format!("--after {name}"), "true");
+    }
+    wait_until("both traps", || pool.read("ready").len() == 2);
+    pool.run("evict saves ignores").succeeds();
+    wait_until("the TERM", || pool.log("ignores").contains("was evicted"));
+    pool.run("wait saves")
+        .exits(1)
+        .says("failed, with exit status 0; it was evicted");
+    pool.let_go();
+    pool.wait_states("", "failed skipped succeeded succeeded");
+}
+
+#[test]
+fn wait_judges_jobs_as_they_are_at_its_end() {
+    let pool = pool();
+    pool.submit("", "[ -e mended ]");
+    pool.submit("", "true");
+    pool.submit("", HOLD);
+    pool.run("wait 1 2").exits(1);
+    let waiter = pool.gpudibs("wait").start();
+    let status = || fs::read_to_string(format!("/proc/{}/status", waiter.pid())).unwrap();
+    wait_until("it to rest", || status().contains("S (sleeping)"));
+    pool.write("mended", "");
+    pool.run("retry 1").succeeds();
+    pool.let_go();
+    waiter.wait().succeeds();
 }

@@ -35,6 +35,18 @@ fn keeper_gives_the_result_if_the_worker_is_killed() {
         .says("failed, with exit status 3");
 }
 
+#[test]
+fn task_is_not_lost_while_its_command_outlives_its_supervisors() {
+    let pool = pool();
+    pool.submit("", &format!("echo $PPID > keeper; {HOLD}"));
+    let keeper: u32 = wait_for("the start", || pool.read("keeper").trim().parse().ok());
+    let worker = pool.worker("1");
+    [parent(worker), worker, keeper].into_iter().for_each(kill);
+    pool.run("retry 1").exits(125).says("running");
+    pool.let_go();
+    pool.run("wait").exits(1).says("lost");
+}
+
 #[test_with::root()]
 #[test]
 fn after_a_reboot_what_had_no_result_is_lost_and_can_be_retried() {

@@ -101,6 +101,20 @@ fn clean_removes_only_what_is_over_old_enough_and_not_awaited() {
 }
 
 #[test]
+fn clean_takes_names_and_spares_a_job_whose_daemon_still_runs() {
+    let pool = pool();
+    pool.submit("", &format!("({HOLD}) &"));
+    pool.submit("--name old", "false");
+    pool.submit("", "true");
+    pool.run("wait").exits(1);
+    pool.run("clean 1 old")
+        .succeeds()
+        .says("job 1 stays")
+        .says("removed 1 job");
+    assert_eq!(pool.states(""), ["succeeded", "succeeded"]);
+}
+
+#[test]
 fn damaged_or_newer_job_is_named_and_hides_no_other() {
     let pool = pool();
     (0..3).for_each(|_| _ = pool.submit("", "true"));

@@ -76,6 +76,7 @@ fn what_can_never_run_fails_at_once_and_leaves_no_job() {
         ("-- ./plain", 126, "not executable"),
         ("--after 99 -- true", 125, "no job 99"),
         ("--output plain/log -- true", 125, "plain/log"),
+        ("--output ~/log -- true", 2, "$HOME"),
         ("--name 12 -- true", 2, "id"),
         ("--array 1-2000000 -- true", 2, "a million"),
         ("--lines missing.txt", 2, "missing.txt"),
@@ -94,6 +95,14 @@ fn what_can_never_run_fails_at_once_and_leaves_no_job() {
             .exits(125)
             .says("gpudibs jobs");
     }
+}
+
+#[test]
+fn submit_under_a_lease_says_that_the_job_draws_on_it() {
+    let pool = pool();
+    let script = r#"eval "$(gpudibs acquire --devices 5 --owner $$)"; gpudibs submit printenv CUDA_VISIBLE_DEVICES; gpudibs wait"#;
+    pool.shell(script).succeeds().says("--within none");
+    assert_eq!(pool.log("1"), "5\n");
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn release_is_recorded_with_what_was_held() {
     assert!(end["held_ms"].is_u64());
     assert_has(
         &printed(&pool, "history"),
-        &format!("grant {} {} 2-3 sh, sweep\n", job.lease(), me()),
+        &format!("grant {} {} 2-3 night, sh, sweep\n", job.lease(), me()),
     );
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::builder::NonEmptyStringValueParser;
+use clap::builder::{NonEmptyStringValueParser, PathBufValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgGroup, Command, value_parser};
 
 use super::grammar::{duration, flag, quiet, running, valued, with_keys};
@@ -53,7 +53,7 @@ pub fn submit(submit: Command) -> Command {
             "Append the output to this file; {job} and {task} are replaced",
         )
         .short('o')
-        .value_parser(value_parser!(PathBuf)),
+        .value_parser(PathBufValueParser::new().try_map(output_path)),
         valued(
             "on-end",
             "COMMAND",
@@ -73,6 +73,16 @@ pub fn submit(submit: Command) -> Command {
             "It prints the job's id. A task gets GPUDIBS_JOB and GPUDIBS_TASK, and its number in\n\
              place of {task}. For example: gpudibs submit --array 1-30 -- ./trial {task}",
         )
+}
+
+fn output_path(path: PathBuf) -> Result<PathBuf, &'static str> {
+    if path.starts_with("~") {
+        Err("no shell expanded the ~; write $HOME")
+    } else if path.as_os_str() == "-" {
+        Err("a job has no terminal; follow its output with `gpudibs logs -f`")
+    } else {
+        Ok(path)
+    }
 }
 
 /// For flags of `run`, sbatch and pueue that `submit` spells otherwise.
@@ -144,8 +154,10 @@ pub fn retry(retry: Command) -> Command {
 }
 
 pub fn clean(clean: Command) -> Command {
-    clean.arg(duration(
-        "older-than",
-        "Only jobs that ended at least this long ago",
-    ))
+    clean
+        .arg(jobs("Ids or names [default: all your jobs]"))
+        .arg(duration(
+            "older-than",
+            "Only jobs that ended at least this long ago",
+        ))
 }

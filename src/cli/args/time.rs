@@ -33,6 +33,11 @@ pub fn begin(text: &str) -> Result<u64, String> {
 fn look_ahead(text: &str, now: &ZonedDateTime) -> Result<u64, String> {
     let text = text.trim();
     refuse_ambiguous(text)?;
+    if let Ok(number) = text.parse::<u64>() {
+        return Err(format!(
+            "it is ambiguous; write a time such as 8:00, or {number}s for seconds"
+        ));
+    }
     if let Some(moment) = moment(text, now, Direction::Ahead)? {
         return Ok(moment.as_second().try_into().unwrap_or(0));
     }
@@ -271,7 +276,7 @@ mod tests {
                 assert_eq!(hours(text), Ok(expected), "{text}");
             }
         }
-        for text in ["", "soon", "25:00", "1M", "01/02/2027", "2h ago"] {
+        for text in ["", "8", "soon", "25:00", "1M", "01/02/2027", "2h ago"] {
             assert!(hours(text).is_err(), "{text}");
         }
     }

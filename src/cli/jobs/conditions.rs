@@ -31,18 +31,22 @@ impl<'a> Conditions<'a> {
         }
     }
 
-    /// Looks only at the first job that is not over, so that many blocked jobs stay cheap.
     pub fn check(&mut self) -> Verdict {
-        while let Some(first) = self.unmet.first() {
-            let id = first.job;
-            match self.state_of(first) {
+        let mut unmet = Vec::new();
+        for &dependency in &self.unmet {
+            let id = dependency.job;
+            match self.state_of(dependency) {
                 Ok(None) => return Verdict::Never(format!("job {id} has been removed")),
-                Ok(Some(state)) if first.needs_success && state.is_unsuccessful() => {
-                    return Verdict::Never(format!("job {id} did not succeed"));
+                Ok(Some(state)) if dependency.needs_success && state.is_unsuccessful() => {
+                    return Verdict::Never(format!("job {id} had not succeeded"));
                 }
-                Ok(Some(state)) if state.is_over() => self.unmet.remove(0),
-                _ => return Verdict::NotYet(format!("waits for job {id}")),
-            };
+                Ok(Some(state)) if state.is_over() => {}
+                _ => unmet.push(dependency),
+            }
+        }
+        self.unmet = unmet;
+        if let Some(first) = self.unmet.first() {
+            return Verdict::NotYet(format!("waits for job {}", first.job));
         }
         match self.begin.filter(|&begin| begin > now()) {
             Some(begin) => {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::directory::{JobDir, Lock, shown};
+use super::directory::{JobDir, shown};
 use super::job::Job;
 use super::progress::Progress;
 use super::tasks::TaskSet;
@@ -53,7 +53,7 @@ pub fn listen(dir: &JobDir) -> Result<Listener> {
 pub fn apply(job: &Job, change: &Change) -> Reply {
     let started = Instant::now();
     while started.elapsed() < PATIENCE {
-        if let Some(lock) = job.dir.lock(Lock::Job)? {
+        if let Some(lock) = job.dir.try_lock()? {
             return apply_alone(job, change, lock);
         }
         // A dispatcher that is just starting or ending does not answer.

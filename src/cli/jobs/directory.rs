@@ -1,4 +1,4 @@
-//! One job's files and locks. docs/file-format.md lists them.
+//! One job's files and locks. docs/jobs.md lists them.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, OpenOptions};
@@ -31,7 +31,7 @@ pub enum Lock {
     Job,
     /// Held while the command of `--on-end` runs.
     OnEnd,
-    /// Held by a task's worker and its keeper.
+    /// Held by a task's worker, its keeper and its command.
     Task(u32),
 }
 
@@ -249,23 +249,38 @@ impl JobDir {
         opened.cannot(&format!("write {}", shown(&path)))
     }
 
-    /// The lock lasts while the file is open, here or in a fork. `None` if another process has the job's.
-    pub fn lock(&self, lock: Lock) -> Result<Option<File>> {
-        let path = self.path.join(LOCK);
-        let take = || {
-            let file = private_file().read(true).open(&path)?;
-            // The others are shared, since a keeper may still wait for an earlier try's daemons.
-            let is_exclusive = matches!(lock, Lock::Job);
-            let is_taken = byte_locks::try_lock(&file, lock.byte(), is_exclusive)?;
-            io::Result::Ok(is_taken.then_some(file))
-        };
-        take().cannot(&format!("lock {}", shown(&path)))
+    /// Takes the job's lock, unless another process has it. A lock lasts while its file is open, here or in a fork.
+    pub fn try_lock(&self) -> Result<Option<File>> {
+        let (file, is_taken) = self.take(Lock::Job, true)?;
+        Ok(is_taken.then_some(file))
     }
 
-    /// When that cannot be told, the lock counts as held.
+    /// Takes one of the other locks. They are shared, since an earlier try's daemons may still hold them.
+    pub fn share(&self, lock: Lock) -> Result<File> {
+        self.take(lock, false).map(|(file, _)| file)
+    }
+
+    fn take(&self, lock: Lock, is_exclusive: bool) -> Result<(File, bool)> {
+        let path = self.path.join(LOCK);
+        let taken = private_file().read(true).open(&path).and_then(|file| {
+            byte_locks::try_lock(&file, lock.byte(), is_exclusive).map(|is_taken| (file, is_taken))
+        });
+        taken.cannot(&format!("lock {}", shown(&path)))
+    }
+
     pub fn is_locked(&self, lock: Lock) -> bool {
-        let held =
-            File::open(self.path.join(LOCK)).and_then(|it| byte_locks::is_locked(&it, lock.byte()));
+        self.has_lock_in(lock.byte(), 1)
+    }
+
+    /// Whether `--on-end` runs, or any process of any task.
+    pub fn has_processes(&self) -> bool {
+        self.has_lock_in(Lock::OnEnd.byte(), Lock::Task(u32::MAX).byte())
+    }
+
+    /// When that cannot be told, the bytes count as locked.
+    fn has_lock_in(&self, first: i64, count: i64) -> bool {
+        let file = File::open(self.path.join(LOCK));
+        let held = file.and_then(|file| byte_locks::is_locked(&file, first, count));
         held.unwrap_or_else(|cause| cause.kind() != io::ErrorKind::NotFound)
     }
 }

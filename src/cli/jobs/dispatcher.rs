@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -128,7 +128,7 @@ pub fn main(words: &[OsString]) -> Result<Exit> {
     };
     if dispatcher.run()? {
         // Taken before the job's lock goes, so that `wait` sees no gap between the two.
-        let _running = dir.lock(Lock::OnEnd)?;
+        let _running = dir.share(Lock::OnEnd)?;
         let job = Job::load(dir.clone())?;
         drop(dispatcher);
         job.as_ref().map(on_end::run).transpose()?;
@@ -193,9 +193,10 @@ impl Dispatcher<'_> {
                 return Ok(true);
             }
             let has_orphans = self.progress.active.len() > self.held.workers.len();
-            let timeout = match () {
-                () if self.progress.is_blocked || has_orphans => Some(pause(started, PERIOD)),
-                () => (is_stalled || !is_saved).then_some(PERIOD),
+            let timeout = if self.progress.is_blocked || has_orphans {
+                Some(pause(started, PERIOD))
+            } else {
+                (is_stalled || !is_saved).then_some(PERIOD)
             };
             self.wait(timeout)?;
         }
@@ -259,10 +260,17 @@ impl Dispatcher<'_> {
     }
 
     fn start_worker(&mut self, task: u32, command: &[OsString]) -> Result<()> {
-        let _alive = self.dir.lock(Lock::Task(task))?;
+        let alive = self.dir.share(Lock::Task(task))?;
         let (pid, channel) = channel::fork(|dispatcher| {
             self.held = Held::default();
-            worker::main(self.dir, self.spec, task, command, dispatcher)
+            worker::main(
+                self.dir,
+                self.spec,
+                task,
+                command,
+                alive.as_raw_fd(),
+                dispatcher,
+            )
         })?;
         self.progress.activate(task);
         let phase = Phase::Arriving;

@@ -7,7 +7,7 @@ use super::progress::Progress;
 use super::record::{Record, State};
 use super::spec::Spec;
 use super::tasks::{self, TaskSet};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 
 pub struct Job {
     pub dir: JobDir,
@@ -52,26 +52,27 @@ impl Job {
             progress,
             active,
         };
-        job.refresh()?;
-        Ok(Some(job))
+        match job.refresh() {
+            Err(_) if !job.dir.exists() => Ok(None),
+            refreshed => refreshed.map(|()| Some(job)),
+        }
     }
 
+    /// After a failure, as when the job has been removed, it stays as it was.
     pub fn refresh(&mut self) -> Result<()> {
         let dir = &self.dir;
         // A dispatcher may end before the progress is read, or `retry` may start one after.
         let had_dispatcher = dir.is_locked(Lock::Job);
-        self.progress = Progress::read(dir, &self.spec)?;
-        if !self.progress.is_over() {
-            self.progress
-                .catch_up(dir, had_dispatcher || dir.is_locked(Lock::Job))?;
+        let mut progress = Progress::read(dir, &self.spec)?;
+        if !progress.is_over() {
+            progress.catch_up(dir, had_dispatcher || dir.is_locked(Lock::Job))?;
         }
         let record = |&task: &u32| Ok((task, dir.record(task)?.unwrap_or_default()));
-        self.active = self
-            .progress
-            .active
-            .iter()
-            .map(record)
-            .collect::<Result<_>>()?;
+        let active = progress.active.iter().map(record).collect::<Result<_>>()?;
+        if !dir.exists() {
+            return Err(Failure::other(format!("job {} has been removed", dir.id)));
+        }
+        (self.progress, self.active) = (progress, active);
         Ok(())
     }
 

@@ -42,6 +42,17 @@ pub fn clean(input: impl Read) -> Result<Commands, String> {
             if command.is_empty() && (bare.is_empty() || bare.starts_with(b"#")) {
                 continue;
             }
+            // Joined to the next line, a comment would swallow it.
+            let mut words = bare.split(u8::is_ascii_whitespace);
+            if bare.ends_with(b"\\") && words.any(|word| word.starts_with(b"#")) {
+                return Err(format!(
+                    "line {number} has a # and ends in a backslash; remove one of them"
+                ));
+            } else if bare.starts_with(b"#") {
+                return Err(format!(
+                    "line {number} is a comment inside a command; move it above"
+                ));
+            }
             command.extend(if command.is_empty() {
                 bare
             } else {
@@ -134,6 +145,9 @@ mod tests {
             ("# x\n\n", "no command"),
             ("a\nb\0", "line 2"),
             ("a \\", "backslash"),
+            ("a # x \\\nb", "line 1 has a #"),
+            ("a \\\n# --old \\\n--new", "line 2 has a #"),
+            ("a \\\n# x\n--new", "line 2 is a comment"),
         ] {
             assert!(clean(saved.as_bytes()).unwrap_err().contains(cause));
         }

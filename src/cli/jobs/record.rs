@@ -56,7 +56,7 @@ pub struct Record {
     pub tries: u32,
     pub started_at: Option<u64>,
     pub ended_at: Option<u64>,
-    /// Why it is not in the queue, or could not start.
+    /// Why it is not in the queue, could not start or was cut short.
     pub reason: Option<String>,
 }
 

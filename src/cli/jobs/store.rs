@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use gpudibs::printable;
 use rustix::fs::{FlockOperation, flock};
 
-use super::directory::{self, Durability, JobDir, Lock, make_private_dir, private_file, shown};
+use super::directory::{self, Durability, JobDir, make_private_dir, private_file, shown};
 use super::job::Job;
 use super::tasks::{self, TaskSet};
 use crate::failure::{Context, Failure, Result};
@@ -125,7 +125,7 @@ impl Store {
         )?;
         make_private_dir(&dir.path).cannot(&format!("make {}", shown(&dir.path)))?;
         directory::sync_dir(&self.path)?;
-        let lock = dir.lock(Lock::Job)?;
+        let lock = dir.try_lock()?;
         let in_use = || Failure::other(format!("another process has {}", shown(&dir.path)));
         Ok((dir.clone(), lock.ok_or_else(in_use)?))
     }

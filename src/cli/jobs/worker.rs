@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, RawFd};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -56,6 +56,7 @@ pub fn main(
     spec: &Spec,
     task: u32,
     command: &[OsString],
+    lock: RawFd,
     dispatcher: Channel<Report, Cancel>,
 ) -> Exit {
     // A script's `kill 0` must not reach the other tasks.
@@ -70,12 +71,12 @@ pub fn main(
         record,
         is_cancelled,
     };
-    worker.run(command).unwrap_or_else(report)
+    worker.run(command, lock).unwrap_or_else(report)
 }
 
 impl Worker<'_> {
     /// After a failure the task has no result, and so is lost.
-    fn run(&self, command: &[OsString]) -> Result<Exit> {
+    fn run(&self, command: &[OsString], lock: RawFd) -> Result<Exit> {
         let signals = Signals::block()?;
         let variable = self
             .spec
@@ -85,6 +86,8 @@ impl Worker<'_> {
         let run = RunSpec {
             command,
             variables: variable.as_slice(),
+            // So the task is not taken for lost, and run again, while its command lives.
+            inherited: Some(lock),
             survivors: self.spec.survivors,
             binds_cpus: self.spec.binds_cpus,
             quiet: false,
@@ -110,6 +113,7 @@ impl Worker<'_> {
                     self.record.borrow_mut().reason = failure.message.clone();
                     self.conclude(Ending {
                         exit: report(failure),
+                        cut_short_by: None,
                         is_cancelled: false,
                     })
                 }
@@ -181,13 +185,19 @@ impl Worker<'_> {
         }
     }
 
-    fn conclude(&self, Ending { exit, is_cancelled }: Ending) -> State {
-        self.record.borrow_mut().set_exit(exit);
-        match exit {
-            _ if is_cancelled => State::Cancelled,
-            Exit::SUCCESS => State::Succeeded,
-            _ if self.is_cancelled() => State::Cancelled,
-            _ => State::Failed,
+    /// Many trainers answer TERM with a checkpoint and 0, so a task that was cut short never succeeds.
+    fn conclude(&self, ending: Ending) -> State {
+        let is_success = ending.exit == Exit::SUCCESS && ending.cut_short_by.is_none();
+        self.record.borrow_mut().set_exit(ending.exit);
+        if ending.is_cancelled || (!is_success && self.is_cancelled()) {
+            return State::Cancelled;
+        } else if let Some(stop) = ending.cut_short_by {
+            self.record.borrow_mut().reason = Some(format!("it {}", stop.why));
+        }
+        if is_success {
+            State::Succeeded
+        } else {
+            State::Failed
         }
     }
 

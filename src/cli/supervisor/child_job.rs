@@ -49,7 +49,7 @@ pub struct ChildJob {
     /// Children of this process that are not part of the job.
     unrelated: Vec<u32>,
     /// Every process of the job was ignoring TERM when the stop began.
-    ignored_term: bool,
+    pub ignored_term: bool,
 }
 
 impl ChildJob {

@@ -6,12 +6,12 @@ use std::io;
 use std::os::fd::AsRawFd;
 
 /// Returns the kind of lock that the kernel answers with.
-fn control(file: &File, command: c_int, kind: c_int, byte: i64) -> io::Result<c_int> {
+fn control(file: &File, command: c_int, kind: c_int, first: i64, count: i64) -> io::Result<c_int> {
     let mut lock = libc::flock {
         l_type: kind as c_short,
         l_whence: libc::SEEK_SET as c_short,
-        l_start: byte,
-        l_len: 1,
+        l_start: first,
+        l_len: count,
         l_pid: 0,
     };
     // SAFETY: these commands take a pointer to such a record.
@@ -28,12 +28,12 @@ pub fn try_lock(file: &File, byte: i64, is_exclusive: bool) -> io::Result<bool> 
     } else {
         libc::F_RDLCK
     };
-    match control(file, libc::F_OFD_SETLK, kind, byte) {
+    match control(file, libc::F_OFD_SETLK, kind, byte, 1) {
         Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Ok(false),
         locked => locked.map(|_| true),
     }
 }
 
-pub fn is_locked(file: &File, byte: i64) -> io::Result<bool> {
-    Ok(control(file, libc::F_OFD_GETLK, libc::F_WRLCK, byte)? != libc::F_UNLCK)
+pub fn is_locked(file: &File, first: i64, count: i64) -> io::Result<bool> {
+    Ok(control(file, libc::F_OFD_GETLK, libc::F_WRLCK, first, count)? != libc::F_UNLCK)
 }

@@ -7,13 +7,15 @@ use std::process::Command;
 
 use super::signals::{self, Signals};
 
-/// Gives the command the descriptor `keep`, and the signal mask and dispositions of our caller.
+/// Gives the command the descriptors in `keep`, and the signal mask and dispositions of our caller.
 /// Returns only if the exec fails.
-pub fn exec(command: &mut Command, keep: RawFd, signals: &Signals) -> io::Error {
+pub fn exec(command: &mut Command, keep: [Option<RawFd>; 2], signals: &Signals) -> io::Error {
     let inherited = signals.inherited();
     let prepare = move || {
-        // SAFETY: this changes only a flag of the descriptor.
-        unsafe { libc::fcntl(keep, libc::F_SETFD, 0) };
+        for fd in keep.into_iter().flatten() {
+            // SAFETY: this changes only a flag of the descriptor.
+            unsafe { libc::fcntl(fd, libc::F_SETFD, 0) };
+        }
         inherited.restore();
         Ok(())
     };

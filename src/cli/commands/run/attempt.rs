@@ -23,6 +23,8 @@ pub struct Attempt<'a> {
     pub stop: Option<StopRequest>,
     /// Our caller has asked, by a signal, that the job end for good.
     pub is_cancelled: bool,
+    /// The command got the stop's TERM, and was not ignoring it.
+    pub was_cut_short: bool,
     pub keeper_died: bool,
 }
 
@@ -32,6 +34,7 @@ impl<'a> Attempt<'a> {
             config,
             stop: None,
             is_cancelled: false,
+            was_cut_short: false,
             keeper_died: false,
         }
     }
@@ -72,8 +75,8 @@ impl<'a> Attempt<'a> {
                 Event::LeaseEnded => keeper.channel.send(&KeeperCommand::ListenAlone),
                 Event::Message => match keeper.channel.receive() {
                     Some(KeeperEvent::Forked(_)) => {}
-                    Some(KeeperEvent::TermSent(stop)) => {
-                        term_sent = true;
+                    Some(KeeperEvent::TermSent { stop, is_ignored }) => {
+                        (term_sent, self.was_cut_short) = (true, !is_ignored);
                         self.announce(stop);
                     }
                     Some(KeeperEvent::CommandExited(how)) => exit = Some(how),
@@ -112,6 +115,7 @@ impl<'a> Attempt<'a> {
             Event::StopRequested(stop) if own.stop_command(stop.kill_at) => self.announce(stop),
             _ => {}
         })?;
+        self.was_cut_short |= !term_sent && own.is_stopping() && !own.job.ignored_term;
         record_exit(self.config.lease, outcome.exit());
         if let Outcome::Outlived(_, left) = &outcome {
             survivors::attach(self.config.pool, self.config.lease, left);

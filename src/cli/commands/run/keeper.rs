@@ -37,7 +37,10 @@ pub enum KeeperCommand {
 pub enum KeeperEvent {
     /// The first event: the pid of the process that will become the command.
     Forked(Result<u32>),
-    TermSent(StopRequest),
+    TermSent {
+        stop: StopRequest,
+        is_ignored: bool,
+    },
     /// Sent before the command is reaped, so that its exit is known even if the keeper is killed.
     CommandExited(Exit),
     /// The last event. After `Ended`, the keeper has released the lease, unless that has a restart window.
@@ -93,7 +96,7 @@ impl RunConfig<'_> {
                 None => command.env_remove(name),
             };
         }
-        let keep = self.lease.keep_fd()?;
+        let keep = [Some(self.lease.keep_fd()?), self.run.inherited];
         if gate.read_exact(&mut [0]).is_err() {
             return Ok(Exit::Code(FAILED));
         }
@@ -115,11 +118,13 @@ impl RunConfig<'_> {
             ..Sources::default()
         };
         let mut supervisor = Supervisor::new(ChildJob::new(command), sources);
-        let mut is_cancelled = false;
+        let (mut cut_short_by, mut is_cancelled) = (None, false);
         let mut stop_job = |supervisor: &mut Supervisor<ChildJob>, stop: StopRequest| {
             if !supervisor.is_stopping() && supervisor.stop_command(stop.kill_at) {
                 is_cancelled = stop.is_cancellation;
-                run.send(&KeeperEvent::TermSent(stop));
+                let is_ignored = supervisor.job.ignored_term;
+                cut_short_by = (!is_ignored).then(|| stop.clone());
+                run.send(&KeeperEvent::TermSent { stop, is_ignored });
             }
         };
         let outcome =
@@ -141,10 +146,11 @@ impl RunConfig<'_> {
         let exit = outcome.exit();
         let report = |outcome| match process::is_parent(self.owner) {
             true => run.send(&KeeperEvent::Finished(outcome)),
-            false => self
-                .run
-                .observer
-                .ended_without_owner(Ending { exit, is_cancelled }),
+            false => self.run.observer.ended_without_owner(Ending {
+                exit,
+                cut_short_by,
+                is_cancelled,
+            }),
         };
         match &outcome {
             Outcome::Outlived(_, left) => {

@@ -13,6 +13,7 @@ mod survivors;
 
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
+use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -24,7 +25,7 @@ use self::keeper::RunConfig;
 use super::waiting::AcquireSpec;
 use crate::args;
 use crate::failure::{Exit, Failure, Result};
-use crate::supervisor::{self, Outcome, Survivors};
+use crate::supervisor::{self, Outcome, StopRequest, Survivors};
 use crate::sys::signals::Signals;
 use crate::ui::output::{say, warn};
 
@@ -34,6 +35,8 @@ pub struct RunSpec<'a> {
     pub command: &'a [OsString],
     /// For the command, besides those of its grant.
     pub variables: &'a [(&'a str, String)],
+    /// A descriptor for the command to inherit, besides its lease's.
+    pub inherited: Option<RawFd>,
     pub survivors: Survivors,
     pub binds_cpus: bool,
     pub quiet: bool,
@@ -41,9 +44,10 @@ pub struct RunSpec<'a> {
 }
 
 /// How the command's last attempt ended.
-#[derive(Clone, Copy)]
 pub struct Ending {
     pub exit: Exit,
+    /// The stop whose TERM the command got and did not ignore.
+    pub cut_short_by: Option<StopRequest>,
     /// By `gpudibs cancel`, or by a signal from the caller that the command did not answer with 0.
     pub is_cancelled: bool,
 }
@@ -80,6 +84,7 @@ pub fn run(options: Options, matches: &ArgMatches, words: &[OsString]) -> Result
     let run = RunSpec {
         command: &command,
         variables: &[],
+        inherited: None,
         survivors: args::survivors(matches),
         binds_cpus: matches.get_flag("bind-cpus"),
         quiet: acquire.quiet,
@@ -164,7 +169,12 @@ fn run_attempts(
             outer::wait_for_its_term(config.pool, config.signals);
         }
         let is_cancelled = is_cancellation || (attempt.is_cancelled && exit != Exit::SUCCESS);
-        return Ok(Ending { exit, is_cancelled });
+        let cut_short_by = attempt.stop.filter(|_| attempt.was_cut_short);
+        return Ok(Ending {
+            exit,
+            cut_short_by,
+            is_cancelled,
+        });
     }
 }
 

@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub fn cancel(options: &Options, matches: &ArgMatches) -> Result<Exit> {
     let spares_running = matches.get_flag("waiting");
-    let mut found = Vec::new();
+    let (mut found, mut apps) = (Vec::new(), Vec::new());
     if matches.get_flag("all") {
         found = Store::find()?.select_all(&[])?;
         found.retain(|it| !it.job.state().is_over());
@@ -30,11 +30,25 @@ pub fn cancel(options: &Options, matches: &ArgMatches) -> Result<Exit> {
     }
     let named = try_each(args::values(matches, "job"), |word| {
         // Somebody with no home, such as a service, can still cancel a lease.
-        let job = Store::find().map_or(Ok(None), |store| store.try_select(word))?;
-        match job {
-            Some(job) if !job.job.counts(&job.tasks).state().is_over() => found.push(job),
-            job => cancel_lease(options, word, spares_running, job)?,
+        let Ok(store) = Store::find() else {
+            return cancel_lease(options, word, spares_running, None);
+        };
+        let job = store.try_select(word)?;
+        if job
+            .as_ref()
+            .is_some_and(|it| !it.job.counts(&it.tasks).state().is_over())
+        {
+            found.extend(job);
+            return Ok(());
         }
+        // An app's jobs end whole, or their next tasks would take the place of those with leases.
+        let (mut of_app, app) = (store.select_all(&[])?, ("app".to_owned(), word.to_owned()));
+        of_app.retain(|it| it.job.spec.keys.contains(&app) && !it.job.state().is_over());
+        if of_app.is_empty() {
+            return cancel_lease(options, word, spares_running, job);
+        }
+        found.extend(of_app);
+        apps.push(word);
         Ok(())
     });
     // Later jobs go first, and every job is told before any GPU comes free, so that none starts instead.
@@ -51,11 +65,14 @@ pub fn cancel(options: &Options, matches: &ArgMatches) -> Result<Exit> {
         .map(drop)
     });
     let stopped = try_each(&mut found, |it| cancel_leases(it, spares_running));
+    let others = try_each(apps.into_iter().filter(|_| !spares_running), |app| {
+        Ok(Pool::open_with(options)?.cancel(app).map(drop)?)
+    });
     let started = Instant::now();
     let shown = try_each(found.iter_mut().rev(), |it| {
         report(it, spares_running, started)
     });
-    let exits = [named, told, stopped, shown];
+    let exits = [named, told, stopped, others, shown];
     Ok(exits
         .into_iter()
         .find(|&it| it != Exit::SUCCESS)

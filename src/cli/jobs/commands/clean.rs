@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use clap::ArgMatches;
 
-use crate::failure::{Exit, Result};
+use crate::args;
+use crate::failure::{Exit, Failure, Result};
 use crate::jobs::directory::{JobDir, Lock};
 use crate::jobs::job::Job;
 use crate::jobs::now;
-use crate::jobs::store::Store;
+use crate::jobs::store::{Selection, Store};
 use crate::ui::output::say;
 
 pub fn clean(matches: &ArgMatches) -> Result<Exit> {
@@ -25,16 +26,38 @@ pub fn clean(matches: &ArgMatches) -> Result<Exit> {
             .fold(job.spec.submitted_at, u64::max);
         now().saturating_sub(last) >= age
     };
+    let named = args::values(matches, "job")
+        .into_iter()
+        .map(|word| match store.select(word)? {
+            Selection {
+                job, part: None, ..
+            } => Ok(job.dir.id),
+            _ => Err(Failure::usage(
+                "clean removes whole jobs; leave the task out",
+            )),
+        });
+    let named: Vec<u32> = named.collect::<Result<_>>()?;
     let mut removed = 0;
     if !store.dirs()?.is_empty() {
         let _alone = store.lock()?;
         // A blocked job has yet to read how those before it ended.
         let mut needed = BTreeSet::new();
         for job in store.jobs()?.iter().rev() {
-            let may_go = job.state().is_over() && is_old(job) && !needed.contains(&job.dir.id);
+            let is_named = named.contains(&job.dir.id);
+            let may_go = (is_named || named.is_empty())
+                && job.state().is_over()
+                && is_old(job)
+                && !needed.contains(&job.dir.id);
             if may_go && remove_if_idle(&job.dir)? {
                 removed += 1;
-            } else if job.progress.is_blocked {
+                continue;
+            } else if is_named {
+                say(format_args!(
+                    "job {} stays: it is too recent, still has processes, or is awaited",
+                    job.dir.id
+                ));
+            }
+            if job.progress.is_blocked {
                 needed.extend(job.spec.after.iter().map(|it| it.job));
             }
         }
@@ -52,12 +75,12 @@ pub fn clean(matches: &ArgMatches) -> Result<Exit> {
 
 /// The job's lock keeps `retry` out meanwhile.
 fn remove_if_idle(dir: &JobDir) -> Result<bool> {
-    let lock = dir.lock(Lock::Job);
+    let lock = dir.try_lock();
     // On a full disk, a directory with no lock file cannot be given one.
     let is_idle = lock
         .as_ref()
         .map_or(!dir.is_locked(Lock::Job), Option::is_some);
-    match is_idle && !dir.is_locked(Lock::OnEnd) {
+    match is_idle && !dir.has_processes() {
         true => dir.remove().map(|()| true),
         false => Ok(false),
     }

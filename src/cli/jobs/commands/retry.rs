@@ -12,7 +12,8 @@ use crate::jobs::store::Store;
 use crate::ui::output::{say, warn};
 
 pub fn retry(matches: &ArgMatches) -> Result<Exit> {
-    let mut found = Store::find()?.select_all(&args::values(matches, "job"))?;
+    let store = Store::find()?;
+    let mut found = store.select_all(&args::values(matches, "job"))?;
     if matches.get_flag("failed") {
         found.retain(|it| {
             !it.job
@@ -28,7 +29,8 @@ pub fn retry(matches: &ArgMatches) -> Result<Exit> {
     // A job must be under way again before those that come after it look at it.
     found.sort_by_key(|it| it.job.dir.id);
     warn(logind::warning().as_slice());
-    Ok(try_each(found, |mut selection| {
+    let ids: Vec<u32> = found.iter().map(|it| it.job.dir.id).collect();
+    let exit = try_each(found, |mut selection| {
         let count = control::apply(&selection.job, &Change::Retry(selection.tasks.clone()))?;
         selection.job.refresh()?;
         let (title, job) = (selection.title(), &selection.job);
@@ -47,5 +49,18 @@ pub fn retry(matches: &ArgMatches) -> Result<Exit> {
             _ => say(format_args!("{count} tasks of {title} will run again")),
         }
         Ok(())
-    }))
+    });
+    for job in store
+        .jobs()?
+        .iter()
+        .filter(|it| it.state() == State::Skipped)
+    {
+        let id = job.dir.id;
+        if !ids.contains(&id) && job.spec.after.iter().any(|it| ids.contains(&it.job)) {
+            say(format_args!(
+                "job {id} comes after it, and stays skipped until `gpudibs retry {id}`"
+            ));
+        }
+    }
+    Ok(exit)
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
-use gpudibs::{KEYS, Options, Pool, printable};
+use gpudibs::{KEYS, LeaseId, Options, Pool, printable};
 use rustix::fs::Mode;
 
 use crate::args;
@@ -39,6 +39,7 @@ pub fn submit(options: &Options, matches: &ArgMatches, words: &[OsString]) -> Re
         // Any other job is checked by joining the queue.
         pool.check(&args::request(matches)?)?;
     }
+    warnings.extend(outer_lease_warning(&spec, &pool));
     warnings.extend(doubts(&spec).into_iter().chain(logind::warning()));
 
     let (dir, lock) = {
@@ -170,6 +171,19 @@ fn check_program(spec: &Spec, first: u32, words: &[OsString]) -> Result<Option<S
         .map(|it| spec.fill(it.get(), first))
         .collect();
     program::check(words, &command, !spec.after.is_empty())
+}
+
+/// No process can leave the keeper that it descends from, so a job cannot either.
+fn outer_lease_warning(spec: &Spec, pool: &Pool) -> Option<String> {
+    let id: LeaseId = std::env::var("GPUDIBS_LEASE").ok()?.parse().ok()?;
+    pool.snapshot().ok()?.leases.iter().find(|it| it.id == id)?;
+    let draws = match spec.keys.iter().any(|(key, _)| key == "within") {
+        true => "",
+        false => ", and gets only its GPUs unless you add --within none",
+    };
+    Some(format!(
+        "the job is submitted under lease {id}{draws}. If that is the lease of a `run` or a job, this one keeps it and is stopped with it"
+    ))
 }
 
 /// Warnings about what is allowed, but is more often a slip.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use clap::ArgMatches;
-use gpudibs::format_duration;
+use gpudibs::{format_duration, printable};
 
 use crate::args;
 use crate::failure::{Exit, Failure, Result};
@@ -20,56 +20,68 @@ pub fn wait(matches: &ArgMatches) -> Result<Exit> {
     let own: Option<u32> = std::env::var(JOB_VARIABLE)
         .ok()
         .and_then(|id| id.parse().ok());
-    let (mut exit, mut last_seen) = (Exit::SUCCESS, 0);
     let mut found = store.select_all(&words)?;
-    while !found.is_empty() {
-        for mut selection in found {
-            last_seen = selection.job.dir.id;
-            let is_own = own == Some(last_seen);
+    // A pass that had to wait is repeated, as jobs may have been retried or submitted meanwhile.
+    let mut has_waited = true;
+    while std::mem::take(&mut has_waited) {
+        if words.is_empty() {
+            let last = found.last().map_or(0, |it| it.job.dir.id);
+            found.extend(
+                store
+                    .select_all(&[])?
+                    .into_iter()
+                    .filter(|it| it.job.dir.id > last),
+            );
             // A job that waited for itself would never end.
-            if is_own && words.is_empty() {
-                continue;
-            }
-            while !is_done(&selection, is_own) {
+            found.retain(|it| own != Some(it.job.dir.id));
+        }
+        for selection in &mut found {
+            while let Some(obstacle) = obstacle(selection, own)? {
                 if let Some(&timeout) = timeout.filter(|&&it| started.elapsed() >= it) {
-                    let (time, stands) = (format_duration(timeout), describe(&selection));
-                    return Err(Failure::busy(format!("timed out after {time}; {stands}")));
+                    let time = format_duration(timeout);
+                    return Err(Failure::busy(format!("timed out after {time}; {obstacle}")));
                 }
                 std::thread::sleep(pause(started, Duration::from_millis(250)));
-                selection.job.refresh()?;
-            }
-            if selection.job.counts(&selection.tasks).state() != State::Succeeded {
-                say(describe(&selection));
-                exit = Exit::Code(1);
+                has_waited = true;
             }
         }
-        // Jobs may have been submitted meanwhile, perhaps by those that have just ended.
-        found = if words.is_empty() {
-            store.select_all(&[])?
-        } else {
-            Vec::new()
-        };
-        found.retain(|it| it.job.dir.id > last_seen);
     }
-    Ok(exit)
+    found.retain(|it| it.job.counts(&it.tasks).state() != State::Succeeded);
+    found.iter().map(describe).for_each(say);
+    Ok(Exit::Code((!found.is_empty()).into()))
 }
 
-/// The end of a whole job includes its `--on-end` command, unless that is who asks.
-fn is_done(Selection { job, tasks, part }: &Selection, is_own: bool) -> bool {
-    let is_ending = || job.dir.is_locked(Lock::Job) || job.dir.is_locked(Lock::OnEnd);
-    job.counts(tasks).state().is_over() && (part.is_some() || is_own || !is_ending())
+/// What is left to wait for. The end of a whole job includes its `--on-end`, unless that is who asks.
+fn obstacle(selection: &mut Selection, own: Option<u32>) -> Result<Option<String>> {
+    let refreshed = selection.job.refresh();
+    let Selection { job, tasks, part } = &*selection;
+    if !job.counts(tasks).state().is_over() {
+        return refreshed.map(|()| Some(describe(selection)));
+    }
+    let is_ending = part.is_none()
+        && own != Some(job.dir.id)
+        && (job.dir.is_locked(Lock::Job) || job.dir.is_locked(Lock::OnEnd));
+    Ok(is_ending.then(|| format!("{} is over, but for its --on-end", selection.title())))
 }
 
 fn describe(selection: &Selection) -> String {
     let job = &selection.job;
-    let counts = job.counts(&selection.tasks).describe();
-    let status = job
-        .exit_code()
+    let record = job
+        .record(0)
         .ok()
-        .flatten()
-        .filter(|_| job.spec.array.is_none());
-    let status = status
-        .map(|code| format!(", with exit status {code}"))
+        .filter(|_| job.spec.array.is_none())
         .unwrap_or_default();
-    format!("{}: {counts}{status}", selection.title())
+    let status = record
+        .exit_code
+        .map(|code| format!(", with exit status {code}"));
+    let reason = record
+        .reason
+        .map(|reason| format!("; {}", printable(&reason)));
+    let counts = job.counts(&selection.tasks).describe();
+    format!(
+        "{}: {counts}{}{}",
+        selection.title(),
+        status.unwrap_or_default(),
+        reason.unwrap_or_default()
+    )
 }
