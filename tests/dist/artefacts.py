@@ -6,7 +6,6 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
 DIST = PROJECT / "dist"
-# A build that uses this directory reuses what the other tests built.
 TARGET = PROJECT / os.environ.get("CARGO_TARGET_DIR", "target")
 ARCHS = os.environ.get("TEST_ARCHS", "x86_64 aarch64").split()
 (VERSION,) = re.findall(r'(?m)^version = "(.*)"', (PROJECT / "Cargo.toml").read_text())

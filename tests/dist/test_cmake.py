@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from artefacts import PROJECT, TARGET
 
+# Every build then reuses what the other tests built.
 OPTIONS = ("-DGPUDIBS_CARGO_PROFILE=dev", f"-DGPUDIBS_CARGO_TARGET_DIR={TARGET}")
 FETCH_CONTENT = f"""
 include(FetchContent)

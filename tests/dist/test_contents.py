@@ -113,5 +113,7 @@ def test_sdist_is_a_crate_that_leaves_a_dependants_soname_alone(tmp_path: Path) 
         lib = {{ path = "lib.rs", crate-type = ["cdylib"] }}
         dependencies.gpudibs = {{ path = "{source}" }}
     """)
-    subprocess.run(["cargo", "build", "--target-dir", TARGET], cwd=plug, check=True)
-    assert "(SONAME)" not in readelf("--dynamic", TARGET / "debug/libplug.so")
+    # In the other tests' directory, this build would replace their libgpudibs.so.
+    target = TARGET / "dependant"
+    subprocess.run(["cargo", "build", "--target-dir", target], cwd=plug, check=True)
+    assert "(SONAME)" not in readelf("--dynamic", target / "debug/libplug.so")
