@@ -1,5 +1,6 @@
 """What is in each artefact."""
 
+import platform
 import re
 import shlex
 import shutil
@@ -98,6 +99,18 @@ def test_static_library_is_small_and_offers_only_the_api(
     assert api and all(name.startswith("gpudibs_") for name in api)
     assert exports("--syms", archive) == api
     assert archive.stat().st_size < 10_000_000
+
+
+@pytest.mark.parametrize("library", ["libgpudibs.so", "libgpudibs.a"])
+def test_optimised_library_is_clean_under_valgrind(
+    library: str, tmp_path: Path
+) -> None:
+    unpack("tarball", platform.machine(), tmp_path)
+    source = shlex.quote(str(Path(__file__).with_name("job.c")))
+    script = f"""set -e; cd gpudibs*
+        cc {source} -Iinclude lib/{library} -pthread -ldl -lm -Wl,-rpath,"$PWD/lib" -o job
+        GPUDIBS_DIR=pool GPUDIBS_SIMULATE=dgx-h100 valgrind -q --error-exitcode=9 ./job"""
+    assert shell(script, tmp_path) == "0\n1\n"
 
 
 def test_sdist_is_a_crate_that_leaves_a_dependants_soname_alone(tmp_path: Path) -> None:
