@@ -960,7 +960,8 @@ gpudibs_status gpudibs_lease_wait_for_stop(const struct gpudibs_lease *lease,
 
 /**
  * Stores a pointer with the lease, such as the job to run when gpudibs_pool_next reports it. The
- * library never follows or frees it.
+ * library never follows or frees it. If another thread calls gpudibs_pool_next, submit and store
+ * under a lock that it shares, or it may get the lease first.
  */
 void gpudibs_lease_set_user_data(const struct gpudibs_lease *lease, void *data);
 

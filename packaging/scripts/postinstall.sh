@@ -18,7 +18,10 @@ if [ ! -e $dir ]; then
     fi
     echo "gpudibs: members of the group gpu share the pool in $dir. Add each with: usermod -aG gpu USER"
 elif [ "$(stat -L -c '%a %U %G' $dir)" != "2770 root gpu" ] && [ ! -e /etc/tmpfiles.d/gpudibs.conf ]; then
-    echo "gpudibs: the next boot makes $dir 2770 root:gpu. To keep it as it is: touch /etc/tmpfiles.d/gpudibs.conf" >&2
+    # Otherwise systemd-tmpfiles would change it at the next boot, or at the end of this rpm transaction.
+    mkdir -p /etc/tmpfiles.d
+    stat -L -c 'd %n %a %u %g -' $dir > /etc/tmpfiles.d/gpudibs.conf
+    echo "gpudibs: $dir keeps its owner and mode. For 2770 root:gpu, remove /etc/tmpfiles.d/gpudibs.conf" >&2
 fi
 
 ldconfig

@@ -83,7 +83,8 @@ pub extern "C" fn gpudibs_lease_wait_for_stop(
 }
 
 /// Stores a pointer with the lease, such as the job to run when gpudibs_pool_next reports it. The
-/// library never follows or frees it.
+/// library never follows or frees it. If another thread calls gpudibs_pool_next, submit and store
+/// under a lock that it shares, or it may get the lease first.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpudibs_lease_set_user_data(lease: Option<&gpudibs_lease>, data: *mut c_void) {
     if let Some(lease) = lease {

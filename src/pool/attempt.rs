@@ -138,7 +138,12 @@ impl Attempt {
         }
         policy::release(&mut transaction.ledger, id, &process::current().0);
         transaction.reap_front(&[id]);
-        transaction.finish().map(drop)
+        transaction.finish()?;
+        // In the owner's process, the lease then has nothing left to release.
+        if self.lease.epoch.is_current() {
+            self.lease.close(&mut self.lease.state(), id.ended(), None);
+        }
+        Ok(())
     }
 
     /// A restart that waits for this attempt's processes shares its entry.

@@ -30,7 +30,7 @@ pub(super) struct Handle {
     pub pool: Arc<Shared>,
     pub reactor: Arc<Reactor>,
     pub request: Request,
-    epoch: ForkEpoch,
+    pub epoch: ForkEpoch,
     state: Mutex<State>,
     /// Locked only under a `ForkGuard`, so that a forked child can always read it.
     granted: Mutex<Granted>,

@@ -66,8 +66,8 @@ def test_install_needs_no_systemd(guest: Guest) -> None:
 
 def test_directory_of_an_admin_is_kept(guest: Guest) -> None:
     guest.run("install -d -m 2770 -g users /var/lib/gpudibs")
-    (remedy,) = re.findall("To keep it as it is: (.*)", install(guest, "deb"))
-    guest.run(f"{remedy}; systemd-tmpfiles --create --prefix=/var/lib/gpudibs")
+    assert "keeps its owner and mode" in install(guest, "deb")
+    guest.run("systemd-tmpfiles --create --prefix=/var/lib/gpudibs")
     assert permissions(guest) == "2770 root users"
 
 

@@ -155,3 +155,21 @@ fn trouble_with_the_pool_holds_the_later_tasks_up_and_fails_none() {
     pool.write_config("");
     pool.run("wait").succeeds();
 }
+
+#[test]
+fn task_gets_nothing_of_the_one_before_it() {
+    let pool = pool();
+    let script = format!("ls /proc/self/fd | wc -l; if [ {{task}} = 3 ]; then ({HOLD}) & fi");
+    pool.submit("--array 1-6%1", &script);
+    pool.run("wait").succeeds();
+    let first = pool.log("1.1");
+    assert_eq!(first.lines().count(), 1);
+    for task in [2, 4, 5, 6] {
+        assert_eq!(pool.log(&format!("1.{task}")), first);
+    }
+    assert_eq!(
+        pool.status().leases().len(),
+        1,
+        "the daemon of task 3 keeps its lease"
+    );
+}

@@ -1,10 +1,10 @@
-//! The process that a job is, from its submission to its end. It starts the tasks' workers in order,
+//! The process that a job is, from its submission to its end. It hands the tasks to workers in order,
 //! and never touches the pool itself.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -18,13 +18,13 @@ use super::job::Job;
 use super::progress::Progress;
 use super::record::State;
 use super::spec::Spec;
-use super::worker::{self, Cancel, Report};
-use super::{now, on_end, pause};
+use super::task::{JOB_VARIABLE, Order, Report, TASK_VARIABLE};
+use super::{now, on_end, pause, worker};
 use crate::failure::{Context, Exit, Failure, Result};
 use crate::supervisor::channel::{self, Channel, Listener};
 use crate::sys::process::{self, Children};
 use crate::sys::signals;
-use crate::ui::output::warn;
+use crate::ui::output::{report, warn};
 
 /// The program acts as a dispatcher when it is started under this name.
 pub const NAME: &str = "gpudibs-job";
@@ -50,8 +50,8 @@ pub fn start(dir: &JobDir, lock: File, occasion: Occasion) -> Result<()> {
     command.arg0(NAME).arg(&dir.path);
     command.args((occasion == Occasion::Retry).then_some("retry"));
     command.env_clear().envs(dir.environment()?);
-    command.env(worker::JOB_VARIABLE, dir.id.to_string());
-    command.env_remove(worker::TASK_VARIABLE);
+    command.env(JOB_VARIABLE, dir.id.to_string());
+    command.env_remove(TASK_VARIABLE);
     command
         .stdin(lock)
         .stdout(OwnedFd::from(theirs))
@@ -123,7 +123,7 @@ pub fn main(words: &[OsString]) -> Result<Exit> {
         held: Held {
             job: Some((lock, listener)),
             caller: Some(caller),
-            workers: BTreeMap::new(),
+            ..Held::default()
         },
     };
     if dispatcher.run()? {
@@ -146,7 +146,7 @@ enum Phase {
 
 struct WorkerHandle {
     pid: u32,
-    channel: Channel<Cancel, Report>,
+    channel: Channel<Order, Report>,
     phase: Phase,
 }
 
@@ -157,6 +157,8 @@ struct Held {
     /// `submit` or `retry`, until it has had its answer.
     caller: Option<Channel<Result<()>, ()>>,
     workers: BTreeMap<u32, WorkerHandle>,
+    /// Workers between tasks. A fork and an exit are much of what a short task costs.
+    idle: Vec<WorkerHandle>,
 }
 
 struct Dispatcher<'a> {
@@ -180,10 +182,13 @@ impl Dispatcher<'_> {
             self.follow_orphans();
             let mut is_stalled = false;
             if let Some(task) = self.next_task()
-                && let Err(failure) = commands(task).and_then(|it| self.start_worker(task, &it))
+                && let Err(failure) = commands(task).and_then(|it| self.start_task(task, it))
             {
                 is_stalled = true;
                 self.answer_caller(Err(failure));
+            }
+            if self.progress.pending.is_empty() {
+                self.held.idle.clear();
             }
             let is_saved = self.save();
             if self.count(Phase::Arriving) == 0 {
@@ -259,30 +264,29 @@ impl Dispatcher<'_> {
             .filter(|_| has_room && !self.progress.is_blocked)
     }
 
-    fn start_worker(&mut self, task: u32, command: &[OsString]) -> Result<()> {
-        let alive = self.dir.share(Lock::Task(task))?;
+    fn start_task(&mut self, task: u32, command: Vec<OsString>) -> Result<()> {
+        let is_alive = |worker: &WorkerHandle| !worker.channel.is_readable();
+        let idle = std::iter::from_fn(|| self.held.idle.pop()).find(is_alive);
+        let mut worker = idle.map_or_else(|| self.fork_worker(), Ok)?;
+        worker.channel.send(&Order::Start(task, command));
+        worker.phase = Phase::Arriving;
+        self.progress.activate(task);
+        self.held.workers.insert(task, worker);
+        Ok(())
+    }
+
+    fn fork_worker(&mut self) -> Result<WorkerHandle> {
+        let parent = std::process::id();
         let (pid, channel) = channel::fork(|dispatcher| {
             self.held = Held::default();
-            worker::main(
-                self.dir,
-                self.spec,
-                task,
-                command,
-                alive.as_raw_fd(),
-                dispatcher,
-            )
+            worker::main(self.dir, self.spec, parent, &dispatcher).unwrap_or_else(report)
         })?;
-        self.progress.activate(task);
         let phase = Phase::Arriving;
-        self.held.workers.insert(
-            task,
-            WorkerHandle {
-                pid,
-                channel,
-                phase,
-            },
-        );
-        Ok(())
+        Ok(WorkerHandle {
+            pid,
+            channel,
+            phase,
+        })
     }
 
     /// Returns whether the file is up to date.
@@ -349,16 +353,19 @@ impl Dispatcher<'_> {
             Some(Report::Stalled(failure)) => self.answer_caller(Err(failure)),
             Some(Report::Waiting) => worker.phase = Phase::Waiting,
             Some(Report::Running) => worker.phase = Phase::Running,
-            Some(Report::Ended) => self.follow(task),
+            Some(Report::Ended { is_free }) => {
+                let worker = self.follow(task).filter(|_| is_free);
+                self.held.idle.extend(worker);
+            }
             // It died with no result, so from here on its lock tells.
             None => _ = self.held.workers.remove(&task),
         }
     }
 
-    fn follow(&mut self, task: u32) {
-        if !matches!(self.progress.follow(self.dir, task, || true), Ok(false)) {
-            self.held.workers.remove(&task);
-        }
+    /// Takes the task from its worker if it has a result, and gives that worker.
+    fn follow(&mut self, task: u32) -> Option<WorkerHandle> {
+        let is_running = matches!(self.progress.follow(self.dir, task, || true), Ok(false));
+        (!is_running).then(|| self.held.workers.remove(&task))?
     }
 
     fn apply(&mut self, change: Change) -> Reply {
@@ -379,7 +386,7 @@ impl Dispatcher<'_> {
                 let workers = self.held.workers.iter().filter(|(task, worker)| {
                     tasks.contains(task) && !(spares_running && worker.phase == Phase::Running)
                 });
-                workers.for_each(|(_, worker)| worker.channel.send(&Cancel));
+                workers.for_each(|(_, worker)| worker.channel.send(&Order::Cancel));
                 self.save();
                 Ok(0)
             }

@@ -1,7 +1,7 @@
 //! Batch jobs: `submit`, and the commands that follow what it started.
 //!
-//! A job is a directory in its user's [`store`], and a detached [`dispatcher`]. That forks a
-//! [`worker`] for each of the next few tasks, and a worker does for its task what `run` does.
+//! A job is a directory in its user's [`store`], and a detached [`dispatcher`]. That hands each
+//! of the next few tasks to a [`worker`], which does for it what `run` does.
 //! A job that is no array is one task, numbered 0.
 
 pub mod commands;
@@ -17,6 +17,7 @@ mod progress;
 mod record;
 mod spec;
 mod store;
+mod task;
 pub mod tasks;
 mod worker;
 
@@ -31,5 +32,5 @@ fn now() -> u64 {
 
 /// How long to rest before looking again at what has been awaited `since` then.
 fn pause(since: Instant, longest: Duration) -> Duration {
-    (since.elapsed() / 20).clamp(Duration::from_millis(2), longest)
+    (since.elapsed() / 50).clamp(Duration::from_millis(2), longest)
 }

@@ -1,262 +1,48 @@
-//! The process that does for one task what `run` does for its command, and records how it went.
+//! The process that runs a job's tasks, one at a time, as its dispatcher hands them out.
 
-use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
-use std::os::fd::{AsFd, RawFd};
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::os::fd::AsRawFd;
 
-use gpudibs::{Grant, Lease, Pool};
-use serde::{Deserialize, Serialize};
-
-use super::directory::{JobDir, shown};
-use super::now;
-use super::record::{Record, State};
+use super::directory::{JobDir, Lock};
 use super::spec::Spec;
-use crate::commands::run::{self, Ending, Observer, RunSpec};
-use crate::commands::waiting::AcquireSpec;
-use crate::failure::{Context, Exit, Failure, Result};
+use super::task::{Order, Report, Task};
+use crate::failure::{Exit, Result};
 use crate::supervisor::channel::Channel;
-use crate::supervisor::watchdog::interruptibly;
-use crate::sys::descriptors::wait_readable;
-use crate::sys::locale::local_time;
 use crate::sys::signals::Signals;
-use crate::ui::output::{report, say};
+use crate::sys::{descriptors, process};
 
-pub const JOB_VARIABLE: &str = "GPUDIBS_JOB";
-pub const TASK_VARIABLE: &str = "GPUDIBS_TASK";
-/// Between tries at a step that trouble on the host has stopped.
-const PAUSE: Duration = Duration::from_secs(2);
-
-/// From the dispatcher to a worker.
-#[derive(Serialize, Deserialize)]
-pub struct Cancel;
-
-/// From a worker to the dispatcher. Each follows the record that it tells of.
-#[derive(Serialize, Deserialize)]
-pub enum Report {
-    /// The task could not queue, and will try again.
-    Stalled(Failure),
-    Waiting,
-    Running,
-    Ended,
-}
-
-struct Worker<'a> {
-    dir: &'a JobDir,
-    spec: &'a Spec,
-    task: u32,
-    dispatcher: Channel<Report, Cancel>,
-    record: RefCell<Record>,
-    is_cancelled: Cell<bool>,
-}
-
+/// `parent` is the dispatcher's pid. After a failure the task has no result, and so is lost.
 pub fn main(
     dir: &JobDir,
     spec: &Spec,
-    task: u32,
-    command: &[OsString],
-    lock: RawFd,
-    dispatcher: Channel<Report, Cancel>,
-) -> Exit {
+    parent: u32,
+    dispatcher: &Channel<Report, Order>,
+) -> Result<Exit> {
     // A script's `kill 0` must not reach the other tasks.
     let _ = rustix::process::setsid();
     let _ = rustix::thread::set_name(c"gpudibs-task");
-    let (record, is_cancelled) = Default::default();
-    let worker = Worker {
-        dir,
-        spec,
-        task,
-        dispatcher,
-        record,
-        is_cancelled,
-    };
-    worker.run(command, lock).unwrap_or_else(report)
+    let signals = Signals::block()?;
+    while let Some((number, command)) = next_task(dispatcher) {
+        let lock = dir.share(Lock::Task(number))?;
+        // If the dispatcher died before the lock was taken, `retry` may have the task already.
+        if !process::is_parent(parent) {
+            break;
+        }
+        // What the last task sent to its process group is not for this one.
+        while signals.next().is_some() {}
+        let task = Task::new(dir, spec, number, dispatcher);
+        if !task.run(&command, lock.as_raw_fd(), &signals)? {
+            break;
+        }
+        descriptors::close_standard_streams();
+    }
+    Ok(Exit::SUCCESS)
 }
 
-impl Worker<'_> {
-    /// After a failure the task has no result, and so is lost.
-    fn run(&self, command: &[OsString], lock: RawFd) -> Result<Exit> {
-        let signals = Signals::block()?;
-        let variable = self
-            .spec
-            .array
-            .as_ref()
-            .map(|_| (TASK_VARIABLE, self.task.to_string()));
-        let run = RunSpec {
-            command,
-            variables: variable.as_slice(),
-            // So the task is not taken for lost, and run again, while its command lives.
-            inherited: Some(lock),
-            survivors: self.spec.survivors,
-            binds_cpus: self.spec.binds_cpus,
-            quiet: false,
-            observer: self,
-        };
-        let acquire = AcquireSpec::unattended(self.spec.request(self.dir.id, self.task)?);
-        loop {
-            let tries = self.record.take().tries + 1;
-            self.record.borrow_mut().tries = tries;
-            let mut last_try = None;
-            let ending = self
-                .queue(&run, &acquire, &signals)
-                .and_then(|(pool, lease)| {
-                    let grant = acquire.await_grant(&pool, &lease, &signals)?;
-                    let (pool, lease) = &*last_try.insert((pool, lease));
-                    run::supervise(run, &acquire, pool, &signals, lease, grant, None)
-                });
-            let state = match ending {
-                Ok(ending) => self.conclude(ending),
-                Err(failure) if failure.is_interruption() => return Err(failure),
-                Err(failure) if failure.is_cancellation => State::Cancelled,
-                Err(failure) => {
-                    self.record.borrow_mut().reason = failure.message.clone();
-                    self.conclude(Ending {
-                        exit: report(failure),
-                        cut_short_by: None,
-                        is_cancelled: false,
-                    })
-                }
-            };
-            if state != State::Failed || tries > self.spec.retries {
-                // Its lease is over or detached, so dropping it would only cost a transaction.
-                std::mem::forget(last_try);
-                self.finish(state);
-                return Ok(Exit::SUCCESS);
-            }
-        }
-    }
-
-    /// Joins the queue, for as long as that takes. The cause may be mended by the morning, and must not fail every task.
-    fn queue(
-        &self,
-        run: &RunSpec,
-        acquire: &AcquireSpec,
-        signals: &Signals,
-    ) -> Result<(Pool, Lease)> {
-        loop {
-            self.refuse_if_cancelled()?;
-            let failure = match self.try_to_queue(run, acquire, signals) {
-                Ok(queued) => return self.refuse_if_cancelled().map(|()| queued),
-                Err(failure) => failure,
-            };
-            self.record.borrow_mut().lease = None;
-            self.record.borrow_mut().reason = failure.message.clone();
-            let _ = self.write(State::Waiting);
-            self.dispatcher.send(&Report::Stalled(failure));
-            let fds = [Some(signals.as_fd()), Some(self.dispatcher.as_fd())];
-            let [_, has_message] = wait_readable(fds, Some(Instant::now() + PAUSE))?;
-            signals.check()?;
-            // With no lease and no dispatcher, nothing could cancel it.
-            if (has_message && !self.is_cancelled()) || !self.dir.exists() {
-                return Err(Failure::interrupted(libc::SIGHUP));
-            }
-        }
-    }
-
-    /// `cancel` tells the dispatcher and then reads the records. This records the lease and then
-    /// looks for the message, so one of the two always finds the other.
-    fn try_to_queue(
-        &self,
-        run: &RunSpec,
-        acquire: &AcquireSpec,
-        signals: &Signals,
-    ) -> Result<(Pool, Lease)> {
-        let pool = run.open_pool(self.spec.options()?)?;
-        let lease = interruptibly(&pool, signals, || (), || Ok(pool.submit(&acquire.request)?))?;
-        self.record.borrow_mut().lease = Some(lease.id().to_string());
-        self.record.borrow_mut().reason = None;
-        self.write(State::Waiting)?;
-        self.dispatcher.send(&Report::Waiting);
-        Ok((pool, lease))
-    }
-
-    fn is_cancelled(&self) -> bool {
-        if self.dispatcher.try_receive().is_some() {
-            self.is_cancelled.set(true);
-        }
-        self.is_cancelled.get()
-    }
-
-    fn refuse_if_cancelled(&self) -> Result<()> {
-        match self.is_cancelled() {
-            true => Err(Failure::cancelled()),
-            false => Ok(()),
-        }
-    }
-
-    /// Many trainers answer TERM with a checkpoint and 0, so a task that was cut short never succeeds.
-    fn conclude(&self, ending: Ending) -> State {
-        let is_success = ending.exit == Exit::SUCCESS && ending.cut_short_by.is_none();
-        self.record.borrow_mut().set_exit(ending.exit);
-        if ending.is_cancelled || (!is_success && self.is_cancelled()) {
-            return State::Cancelled;
-        } else if let Some(stop) = ending.cut_short_by {
-            self.record.borrow_mut().reason = Some(format!("it {}", stop.why));
-        }
-        if is_success {
-            State::Succeeded
-        } else {
-            State::Failed
-        }
-    }
-
-    fn write(&self, state: State) -> Result<()> {
-        self.record.borrow_mut().state = state;
-        self.dir.write_record(self.task, &self.record.borrow())
-    }
-
-    /// On a full disk, the result waits here until there is room. The GPUs are free by then.
-    fn finish(&self, state: State) {
-        self.record.borrow_mut().ended_at = Some(now());
-        while self.write(state).is_err() && self.dir.exists() {
-            std::thread::sleep(PAUSE);
-        }
-        self.dispatcher.send(&Report::Ended);
-    }
-
-    /// Enters the job's directory by its name, which may have been made again since the submission.
-    fn redirect(&self) -> Result<()> {
-        let directory = Path::new(self.spec.directory.get());
-        let entered = std::env::set_current_dir(directory);
-        let entered = entered.cannot(&format!("enter the job's directory {}", shown(directory)));
-        if entered.is_err() && self.spec.output.is_some() {
-            // Opening the log could make that directory again, empty.
-            return entered;
-        }
-        let log = self.dir.open_log(self.spec, self.task)?;
-        let redirected = rustix::stdio::dup2_stdout(&log).and(rustix::stdio::dup2_stderr(&log));
-        redirected.cannot("redirect the output")?;
-        if self.spec.output.is_none() && log.metadata().is_ok_and(|it| it.len() > 0) {
-            let (label, time) = (self.spec.label(self.dir.id, self.task), local_time(now()));
-            say(format_args!(
-                "job {label} starts again, {}",
-                time.unwrap_or_default()
-            ));
-        }
-        entered
-    }
-}
-
-impl Observer for Worker<'_> {
-    fn starting(&self, grant: &Grant) -> Result<()> {
-        self.refuse_if_cancelled()?;
-        self.redirect()?;
-        self.record.borrow_mut().started_at.get_or_insert(now());
-        self.record.borrow_mut().gpus = grant.devices.iter().map(|it| it.index).collect();
-        // The record already has the lease, so the task can go on without this.
-        let _ = self.write(State::Running);
-        self.dispatcher.send(&Report::Running);
-        Ok(())
-    }
-
-    fn requeueing(&self) {
-        self.record.borrow_mut().gpus.clear();
-        let _ = self.write(State::Waiting);
-        self.dispatcher.send(&Report::Waiting);
-    }
-
-    fn ended_without_owner(&self, ending: Ending) {
-        self.finish(self.conclude(ending));
-    }
+fn next_task(dispatcher: &Channel<Report, Order>) -> Option<(u32, Vec<OsString>)> {
+    std::iter::from_fn(|| dispatcher.receive()).find_map(|order| match order {
+        Order::Start(number, command) => Some((number, command)),
+        // It came too late for the last task.
+        Order::Cancel => None,
+    })
 }

@@ -128,8 +128,15 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
 
     /// `None` unless a message is there already.
     pub fn try_receive(&self) -> Option<In> {
-        let [is_ready] = wait_readable([Some(self.as_fd())], Some(Instant::now())).ok()?;
-        is_ready.then(|| self.receive())?
+        self.is_readable().then(|| self.receive())?
+    }
+
+    /// Whether a message is there, or the other end is gone.
+    pub fn is_readable(&self) -> bool {
+        matches!(
+            wait_readable([Some(self.as_fd())], Some(Instant::now())),
+            Ok([true])
+        )
     }
 
     /// Waits for a message. `None` once the other end is gone.

@@ -56,13 +56,18 @@ pub(super) fn reserve_standard_streams() {
     }
 }
 
-/// Closes all that our caller passed in, so that its pipes end and its locks are freed.
-pub(super) fn close_inherited() {
+/// Puts /dev/null in their place.
+pub fn close_standard_streams() {
     if let Ok(null) = open(c"/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()) {
         let _ = rustix::stdio::dup2_stdin(&null);
         let _ = rustix::stdio::dup2_stdout(&null);
         let _ = rustix::stdio::dup2_stderr(&null);
     }
+}
+
+/// Closes all that our caller passed in, so that its pipes end and its locks are freed.
+pub(super) fn close_inherited() {
+    close_standard_streams();
     for fd in possibly_open() {
         // Every descriptor that this program opens is close-on-exec, and no inherited one can be.
         if fd > 2 && flags(fd) == Some(0) {

@@ -116,8 +116,8 @@ impl<'a> Attempt<'a> {
             _ => {}
         })?;
         self.was_cut_short |= !term_sent && own.is_stopping() && !own.job.ignored_term;
-        record_exit(self.config.lease, outcome.exit());
-        if let Outcome::Outlived(_, left) = &outcome {
+        if let Outcome::Outlived(exit, left) = &outcome {
+            record_exit(self.config.lease, *exit);
             survivors::attach(self.config.pool, self.config.lease, left);
         }
         Ok(outcome)

@@ -43,7 +43,7 @@ pub enum KeeperEvent {
     },
     /// Sent before the command is reaped, so that its exit is known even if the keeper is killed.
     CommandExited(Exit),
-    /// The last event. After `Ended`, the keeper has released the lease, unless that has a restart window.
+    /// The last event. After `Ended`, the keeper has released the lease, unless that is left to its owner.
     Finished(Outcome),
 }
 
@@ -80,8 +80,10 @@ impl RunConfig<'_> {
         process::become_keeper();
         run.send(&KeeperEvent::Forked(Ok(command)));
         process::leave_caller();
-        // Done while the command runs, this shortens the hand-over to the next waiter.
-        self.pool.warm_up();
+        if !self.run.owner_releases {
+            // Done while the command runs, this shortens the hand-over to the next waiter.
+            self.pool.warm_up();
+        }
         self.supervise(command, &run).map(|()| Exit::SUCCESS)
     }
 
@@ -162,25 +164,27 @@ impl RunConfig<'_> {
             }
             _ => {
                 let may_requeue = matches!(outcome, Outcome::Stopped(_));
-                self.finish(exit, supervisor.is_stopping(), may_requeue);
+                self.finish(
+                    exit,
+                    supervisor.is_stopping(),
+                    may_requeue || self.run.owner_releases,
+                );
                 report(outcome);
             }
         }
         Ok(())
     }
 
-    /// Releases the lease once no process is left, unless a requeue or a restart may want it.
-    fn finish(self, exit: Exit, was_stopped: bool, may_requeue: bool) {
-        let owner_decides = (may_requeue || self.has_window) && process::is_parent(self.owner);
-        if !owner_decides && (was_stopped || !self.has_window) {
+    /// Releases the lease once no process is left, unless its owner or a restart may want it.
+    fn finish(self, exit: Exit, was_stopped: bool, is_owners: bool) {
+        if (is_owners || self.has_window) && process::is_parent(self.owner) {
+            // While the owner is paused, it would keep the GPUs idle.
+            signals::send(self.owner, libc::SIGCONT);
+        } else if was_stopped || !self.has_window {
             // If this fails, the lease still ends once the keeper and `run` have exited.
             let _ = release(self.lease, Some(exit));
-            return;
-        }
-        record_exit(self.lease, exit);
-        if process::is_parent(self.owner) {
-            // While `run` is paused, it would keep the GPUs idle.
-            signals::send(self.owner, libc::SIGCONT);
+        } else {
+            record_exit(self.lease, exit);
         }
     }
 }

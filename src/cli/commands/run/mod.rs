@@ -25,7 +25,7 @@ use self::keeper::RunConfig;
 use super::waiting::AcquireSpec;
 use crate::args;
 use crate::failure::{Exit, Failure, Result};
-use crate::supervisor::{self, Outcome, StopRequest, Survivors};
+use crate::supervisor::{self, Outcome, StopRequest, Survivors, record_exit};
 use crate::sys::signals::Signals;
 use crate::ui::output::{say, warn};
 
@@ -39,6 +39,8 @@ pub struct RunSpec<'a> {
     pub inherited: Option<RawFd>,
     pub survivors: Survivors,
     pub binds_cpus: bool,
+    /// The keeper leaves the release to the owner, which saves a transaction if that goes on running.
+    pub owner_releases: bool,
     pub quiet: bool,
     pub observer: &'a dyn Observer,
 }
@@ -85,6 +87,7 @@ pub fn run(options: Options, matches: &ArgMatches, words: &[OsString]) -> Result
         command: &command,
         variables: &[],
         inherited: None,
+        owner_releases: false,
         survivors: args::survivors(matches),
         binds_cpus: matches.get_flag("bind-cpus"),
         quiet: acquire.quiet,
@@ -125,7 +128,7 @@ pub fn supervise(
         owner: std::process::id(),
         has_window: acquire.request.has_restart_window(),
     };
-    run_attempts(config, acquire, grant, deadline).inspect_err(|_| release(config))
+    run_attempts(config, acquire, grant, deadline).inspect_err(|_| release(config, None))
 }
 
 /// Runs the command, and runs it again each time that it is stopped and requeued. The
@@ -145,6 +148,9 @@ fn run_attempts(
         let stop = attempt.stop.as_ref().filter(|_| !attempt.is_cancelled);
         let is_unfinished = matches!(outcome, None | Some(Outcome::Stopped(_)));
         if is_unfinished && stop.is_some_and(|stop| stop.requeue) {
+            outcome
+                .iter()
+                .for_each(|it| record_exit(config.lease, it.exit()));
             config.run.observer.requeueing();
             if let Some(next) = spec.obtain_again(config.pool, config.lease, config.signals)? {
                 grant = next;
@@ -189,22 +195,23 @@ fn settle_lease(config: RunConfig, outcome: Outcome, keeper_died: bool) -> Exit 
     };
     match outcome {
         // The keeper has released the lease.
-        Outcome::Ended(exit) if !keeper_died && !has_window => exit,
+        Outcome::Ended(exit) if !(keeper_died || has_window || config.run.owner_releases) => exit,
         Outcome::Ended(exit) if has_window && has_failed(exit) && !is_stopping() => {
             let notice = format!(
                 "the command failed, so lease {id} is reserved for a restart; `gpudibs release {id}` ends it"
             );
+            record_exit(config.lease, exit);
             detach(config, &notice);
             exit
         }
         Outcome::Ended(exit) | Outcome::Stopped(exit) => {
-            release(config);
+            release(config, Some(exit));
             exit
         }
         Outcome::Outlived(exit, left) => {
             if has_window && !keeper_died && !has_failed(exit) {
                 // The keeper is attached and keeps the lease, so this only cancels the window.
-                release(config);
+                release(config, None);
             }
             let names = survivors::names(&left);
             let notice =
@@ -220,8 +227,8 @@ fn has_failed(exit: Exit) -> bool {
     exit != Exit::SUCCESS && exit.shell_code() != Exit::Signal(libc::SIGINT).shell_code()
 }
 
-fn release(config: RunConfig) {
-    if let Err(error) = supervisor::release(config.lease, None) {
+fn release(config: RunConfig, exit: Option<Exit>) {
+    if let Err(error) = supervisor::release(config.lease, exit) {
         say(format_args!("warning: {error}"));
     }
 }

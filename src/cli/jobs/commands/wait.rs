@@ -11,7 +11,7 @@ use crate::jobs::directory::Lock;
 use crate::jobs::pause;
 use crate::jobs::record::State;
 use crate::jobs::store::{Selection, Store};
-use crate::jobs::worker::JOB_VARIABLE;
+use crate::jobs::task::JOB_VARIABLE;
 use crate::ui::output::say;
 
 pub fn wait(matches: &ArgMatches) -> Result<Exit> {
@@ -36,9 +36,9 @@ pub fn wait(matches: &ArgMatches) -> Result<Exit> {
             found.retain(|it| own != Some(it.job.dir.id));
         }
         for selection in &mut found {
-            while let Some(obstacle) = obstacle(selection, own)? {
+            while !is_done(selection, own)? {
                 if let Some(&timeout) = timeout.filter(|&&it| started.elapsed() >= it) {
-                    let time = format_duration(timeout);
+                    let (time, obstacle) = (format_duration(timeout), obstacle(selection)?);
                     return Err(Failure::busy(format!("timed out after {time}; {obstacle}")));
                 }
                 std::thread::sleep(pause(started, Duration::from_millis(250)));
@@ -51,17 +51,28 @@ pub fn wait(matches: &ArgMatches) -> Result<Exit> {
     Ok(Exit::Code((!found.is_empty()).into()))
 }
 
-/// What is left to wait for. The end of a whole job includes its `--on-end`, unless that is who asks.
-fn obstacle(selection: &mut Selection, own: Option<u32>) -> Result<Option<String>> {
-    let refreshed = selection.job.refresh();
-    let Selection { job, tasks, part } = &*selection;
-    if !job.counts(tasks).state().is_over() {
-        return refreshed.map(|()| Some(describe(selection)));
+/// The end of a whole job includes its `--on-end`, unless that is who asks.
+fn is_done(Selection { job, tasks, part }: &mut Selection, own: Option<u32>) -> Result<bool> {
+    let is_whole = part.is_none() && own != Some(job.dir.id);
+    if is_whole && (job.dir.is_locked(Lock::Job) || job.dir.is_locked(Lock::OnEnd)) {
+        return Ok(false);
     }
-    let is_ending = part.is_none()
-        && own != Some(job.dir.id)
-        && (job.dir.is_locked(Lock::Job) || job.dir.is_locked(Lock::OnEnd));
-    Ok(is_ending.then(|| format!("{} is over, but for its --on-end", selection.title())))
+    // A job that has been removed counts as it was last seen, if it was over.
+    let refreshed = job.refresh();
+    match job.counts(tasks).state().is_over() {
+        true => Ok(true),
+        false => refreshed.map(|()| false),
+    }
+}
+
+fn obstacle(selection: &mut Selection) -> Result<String> {
+    selection.job.refresh()?;
+    Ok(
+        match selection.job.counts(&selection.tasks).state().is_over() {
+            true => format!("{} is over, but for its --on-end", selection.title()),
+            false => describe(selection),
+        },
+    )
 }
 
 fn describe(selection: &Selection) -> String {
