@@ -14,10 +14,14 @@ import java.util.function.IntConsumer;
 
 /**
  * Hands a pool's events to its leases. Its one thread waits in native code on behalf of all futures
- * and virtual threads. Until one of those needs the thread, callers do their own waiting.
+ * and virtual threads. While none of those waits, there is no thread and callers do their own
+ * waiting.
  */
 final class Dispatcher {
   final NewsQueue news = new NewsQueue();
+
+  /** Fired at least every {@link Waits#SLICE_MILLIS} while the thread runs. */
+  final Listeners ticks = new Listeners();
 
   private final Handle pool;
 
@@ -111,23 +115,44 @@ final class Dispatcher {
   }
 
   private void run() {
-    do {
+    boolean hasFailed = false;
+    while (true) {
       try {
+        if (hasFailed) {
+          catchUp();
+          hasFailed = false;
+        }
+        ticks.fire();
+        if (!keepsRunning()) {
+          return;
+        }
         dispatch();
         waitForEvents(Waits.SLICE_MILLIS);
-      } catch (IllegalStateException | GpuDibsException noEvents) {
-        // Leases outlive their pool, whose descriptor is then gone.
-        leases.values().stream().filter(Dispatcher::isAwaited).forEach(PhaseTracker::refresh);
-        Thread.interrupted();
-        LockSupport.parkNanos(MILLISECONDS.toNanos(Waits.SLICE_MILLIS));
+      } catch (Throwable failure) {
+        // The pool is closed, or memory has run out. Every wait still depends on this thread.
+        hasFailed = true;
       }
-    } while (keepsRunning());
+    }
+  }
+
+  /** Pauses, and makes up for any event that was lost or that a closed pool cannot give. */
+  private void catchUp() {
+    Thread.interrupted();
+    LockSupport.parkNanos(MILLISECONDS.toNanos(Waits.SLICE_MILLIS));
+    for (PhaseTracker lease : leases.values()) {
+      if (!pool.isClosed() || isAwaited(lease)) {
+        lease.refresh();
+        lease.listeners.fire();
+      }
+    }
+    news.listeners.fire();
   }
 
   private boolean keepsRunning() {
     lock.lock();
     try {
-      isRunning = !pool.isClosed() || leases.values().stream().anyMatch(Dispatcher::isAwaited);
+      isRunning =
+          !news.listeners.isEmpty() || leases.values().stream().anyMatch(Dispatcher::isAwaited);
       return isRunning;
     } finally {
       lock.unlock();

@@ -30,17 +30,20 @@ public final class Lease implements AutoCloseable {
   private final String id;
   private final Handle handle;
 
-  private Lease(long address, Dispatcher dispatcher, Object userData) {
+  /** After a requeue, the library shows this attempt's grant until there is another. */
+  private volatile int requeuedAttempt;
+
+  private Lease(long address, Dispatcher dispatcher, Object userData, boolean reportsAll) {
     this.dispatcher = dispatcher;
     this.userData = userData;
     id = Native.decode(Native.leaseId(address));
     handle = new Handle(toString(), address, Native::leaseFree);
-    tracker = new PhaseTracker(this, handle, dispatcher.news);
+    tracker = new PhaseTracker(this, handle, dispatcher.news, reportsAll);
   }
 
   /** {@link Pool#next} passes over the lease until {@link #reportedSince}. */
-  static Lease of(long address, Dispatcher dispatcher, Object userData) {
-    Lease lease = new Lease(address, dispatcher, userData);
+  static Lease of(long address, Dispatcher dispatcher, Object userData, boolean reportsAll) {
+    Lease lease = new Lease(address, dispatcher, userData, reportsAll);
     dispatcher.add(address, lease.tracker);
     return lease;
   }
@@ -123,7 +126,11 @@ public final class Lease implements AutoCloseable {
 
   /** The lease as the ledger has it now, with the reason if it waits. */
   public LeaseStatus info() {
-    return new LeaseStatus(Fields.of(handle.get(Native::leaseInfo)));
+    LeaseStatus info = new LeaseStatus(Fields.of(handle.get(Native::leaseInfo)));
+    if (info.state() == LeaseState.HELD || info.stop().isPresent()) {
+      tracker.noteGrantKnown();
+    }
+    return info;
   }
 
   /**
@@ -132,7 +139,7 @@ public final class Lease implements AutoCloseable {
    * @throws GpuDibsException if it has ended or will never be granted
    */
   public boolean isGranted() {
-    return tracker.current() != Phase.WAITING;
+    return tracker.isGranted();
   }
 
   /** Does what {@link #await(Duration)} does, with no time limit. */
@@ -173,6 +180,9 @@ public final class Lease implements AutoCloseable {
     dispatcher.await(
         timeout,
         () -> {
+          // What this wait sees is no more news than what await sees.
+          tracker.refresh();
+          duringWait(this::isGranted);
           notice.set(noticeIfStopping());
           return notice.get().isPresent();
         },
@@ -203,12 +213,18 @@ public final class Lease implements AutoCloseable {
    *     granted, or its time is up
    */
   public void requeue() {
+    requeuedAttempt = attempt();
     tracker.requeue();
   }
 
-  /** Withdraws a waiting request. It has no effect once the lease is granted. */
+  /**
+   * Withdraws a waiting request, and releases a grant that you have not heard of. It has no effect
+   * once a call such as {@link #isGranted}, {@link #devices} or {@link Pool#next} has shown the
+   * grant, nor on a lease that {@link Pool#submit(Request)} or {@link Pool#adopt} gave already
+   * granted.
+   */
   public void cancel() {
-    tracker.end(Native::leaseCancel);
+    tracker.cancel();
   }
 
   /**
@@ -243,7 +259,9 @@ public final class Lease implements AutoCloseable {
    * has it open. The lease owns it, and it is closed on exec.
    */
   public int keepFd() {
-    return handle.get(Native::leaseKeepFd);
+    int fd = handle.get(Native::leaseKeepFd);
+    tracker.noteGrantKnown();
+    return fd;
   }
 
   /** Keeps the lease for that long from now even with no process left, unless it is released. */
@@ -292,7 +310,11 @@ public final class Lease implements AutoCloseable {
   }
 
   private void block(LongFunction<Boolean> nativeWait) {
-    duringWait(() -> tracker.block(nativeWait));
+    duringWait(
+        () -> {
+          tracker.block(nativeWait);
+          return null;
+        });
   }
 
   private Optional<StopNotice> noticeIfStopping() {
@@ -308,7 +330,11 @@ public final class Lease implements AutoCloseable {
   }
 
   private Fields grant() {
-    return Fields.of(handle.get(Native::leaseGrant));
+    Fields grant = Fields.of(handle.get(Native::leaseGrant));
+    if (grant.getInt("attempt") > requeuedAttempt) {
+      tracker.noteGrantKnown();
+    }
+    return grant;
   }
 
   private <T> List<T> eachDevice(Function<Device, T> field) {

@@ -64,10 +64,15 @@ final class LeaseFuture<T> extends CompletableFuture<T> {
 
   private void check(Executor completer) {
     try {
-      result.get().filter(value -> claim()).ifPresent(it -> completer.execute(() -> deliver(it)));
+      // Made before the claim, so that the future is still pending if memory runs out.
+      Optional<Runnable> delivery = result.get().map(value -> () -> deliver(value));
+      if (delivery.isPresent() && claim()) {
+        completer.execute(delivery.get());
+      }
     } catch (RuntimeException failure) {
+      Runnable delivery = () -> super.completeExceptionally(failure);
       if (abandon()) {
-        completer.execute(() -> super.completeExceptionally(failure));
+        completer.execute(delivery);
       }
     }
   }

@@ -24,35 +24,71 @@ final class PhaseTracker {
   private final Handle handle;
   private final NewsQueue news;
 
+  /** Whether {@link Pool#next} also reports what {@link #isGranted} has returned. */
+  private final boolean reportsAll;
+
+  /** Whether the user may be using the present grant, which {@link #cancel} must then leave. */
+  private volatile boolean isGrantKnown;
+
   /** Guards the fields below, and is held while the listeners run. */
   private final Lock lock = new ReentrantLock();
 
   private Phase phase = Phase.WAITING;
   private boolean isReported;
+  private boolean isGrantCancelled;
 
   /** An end that the owner brought about is no news to the owner. */
   private boolean isOwnerEnding;
 
-  PhaseTracker(Lease lease, Handle handle, NewsQueue news) {
+  PhaseTracker(Lease lease, Handle handle, NewsQueue news, boolean reportsAll) {
     this.lease = lease;
     this.handle = handle;
     this.news = news;
+    this.reportsAll = reportsAll;
   }
 
   /** The phase now. If the lease is over or closed, this throws the reason. */
   Phase current() {
-    Phase now = Phase.OVER;
     lock.lock();
     try {
-      now = handle.get(PhaseTracker::read);
-      return now;
+      if (readGrant()) {
+        moveTo(ask(address -> Native.leaseWaitForStop(address, 0)) ? Phase.STOPPING : Phase.HELD);
+      }
+      return phase;
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  /** Answers the user. As in C, a grant or an end that this tells of is no longer news. */
+  boolean isGranted() {
+    lock.lock();
+    try {
+      return readGrant();
     } finally {
       try {
-        moveTo(now);
+        noteTold();
+        if (!reportsAll && phase != Phase.STOPPING) {
+          news.remove(lease);
+        }
       } finally {
         lock.unlock();
       }
     }
+  }
+
+  /** The user has been told of the phase. */
+  void noteTold() {
+    locked(
+        () -> {
+          if (isHeld()) {
+            noteGrantKnown();
+          }
+        });
+  }
+
+  void noteGrantKnown() {
+    isGrantKnown = true;
   }
 
   /**
@@ -62,20 +98,20 @@ final class PhaseTracker {
     try {
       current();
     } catch (GpuDibsException | IllegalStateException over) {
-      // The change has been passed on.
+      // Any change has been passed on.
     }
   }
 
-  /** Makes a native wait, which gives false if nothing has changed. */
-  boolean block(LongFunction<Boolean> nativeWait) {
-    boolean hasChanged = true;
+  /** Makes a native wait for the user. The wait gives false if nothing has changed. */
+  void block(LongFunction<Boolean> nativeWait) {
     try {
-      hasChanged = handle.get(nativeWait);
-      return hasChanged;
-    } finally {
-      if (hasChanged) {
+      if (handle.get(nativeWait)) {
         refresh();
       }
+    } catch (GpuDibsException failure) {
+      // Passes on an end, and throws its reason.
+      isGranted();
+      throw failure;
     }
   }
 
@@ -84,8 +120,12 @@ final class PhaseTracker {
     locked(
         () -> {
           isReported = true;
+          // As in C, a lease that is granted when the user gets it is past cancelling.
+          if (!reportsAll) {
+            noteTold();
+          }
           if (phase != known) {
-            report();
+            report(phase);
           }
         });
   }
@@ -95,6 +135,19 @@ final class PhaseTracker {
         () -> {
           handle.run(Native::leaseRequeue);
           moveTo(Phase.WAITING);
+        });
+  }
+
+  /** Withdraws the request. Another thread may have taken up its grant, unknown to the user. */
+  void cancel() {
+    locked(
+        () -> {
+          end(Native::leaseCancel);
+          if (isHeld() && !isGrantKnown) {
+            isGrantCancelled = true;
+            news.remove(lease);
+            end(Native::leaseRelease);
+          }
         });
   }
 
@@ -121,25 +174,49 @@ final class PhaseTracker {
         });
   }
 
-  private static Phase read(long address) {
-    if (!Native.leaseWait(address, 0)) {
-      return Phase.WAITING;
+  /** Unlike {@link #current}, this does not look whether a holder has been stopped or released. */
+  private boolean readGrant() {
+    boolean isGranted = ask(address -> Native.leaseWait(address, 0));
+    if (isGranted != isHeld()) {
+      moveTo(isGranted ? Phase.HELD : Phase.WAITING);
     }
-    return Native.leaseWaitForStop(address, 0) ? Phase.STOPPING : Phase.HELD;
+    return isGranted;
+  }
+
+  private boolean ask(LongFunction<Boolean> question) {
+    try {
+      return handle.get(question);
+    } catch (GpuDibsException.Io passing) {
+      // A system call failed, which ends no lease.
+      throw passing;
+    } catch (GpuDibsException over) {
+      moveTo(Phase.OVER);
+      throw isGrantCancelled
+          ? new GpuDibsException.Cancelled("the request for " + lease + " was cancelled")
+          : over;
+    }
+  }
+
+  private boolean isHeld() {
+    return phase == Phase.HELD || phase == Phase.STOPPING;
   }
 
   private void moveTo(Phase next) {
+    if (next == Phase.WAITING) {
+      isGrantKnown = false;
+    }
     if (next != phase) {
+      // First, so that the next look reports again if memory runs out here.
+      report(next);
       phase = next;
-      report();
       listeners.fire();
     }
   }
 
-  private void report() {
-    if (phase == Phase.WAITING) {
+  private void report(Phase now) {
+    if (now == Phase.WAITING) {
       news.remove(lease);
-    } else if (isReported && !handle.isClosed() && !(phase == Phase.OVER && isOwnerEnding)) {
+    } else if (isReported && !handle.isClosed() && !(now == Phase.OVER && isOwnerEnding)) {
       news.add(lease);
     }
   }

@@ -6,14 +6,15 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BooleanSupplier;
 import org.gpudibs.PhaseTracker.Phase;
 
 /**
  * The host's GPUs and their state directory. After {@link #close}, its methods throw {@link
  * IllegalStateException}.
  *
- * <p>A pool has at most one thread, a daemon. It is started when a future or a virtual thread first
- * has to wait, and serves them all.
+ * <p>A pool has at most one thread, a daemon. It runs while futures or virtual threads wait, and
+ * serves them all.
  */
 public final class Pool implements AutoCloseable {
   private static final int RELEASE_FORCE = 1;
@@ -61,7 +62,7 @@ public final class Pool implements AutoCloseable {
     if (timeout.isZero() || timeout.isNegative()) {
       return acquireNow(request);
     }
-    Lease lease = enqueue(request, null);
+    Lease lease = enqueue(request, null, false);
     try {
       if (!lease.awaitGrant(timeout, () -> isGrantedWhileOpen(lease))) {
         throw timedOut(lease.info());
@@ -74,34 +75,61 @@ public final class Pool implements AutoCloseable {
     }
   }
 
-  /**
-   * Queues the request, and gives a future that completes with the granted lease. If the request
-   * has to wait, this starts the pool's thread.
-   *
-   * <p>Cancelling the future withdraws the request, and so does {@link
-   * CompletableFuture#orTimeout}. A grant that comes too late is released. Do that to this very
-   * future: a stage made from it, such as by {@code thenApply}, passes nothing back. Once the
-   * future has its lease, that is yours to close.
-   *
-   * <p>The future fails as {@link #acquire(Request)} would throw, with {@link
-   * GpuDibsException.Cancelled} if this pool is closed first. Callbacks never run on the pool's
-   * thread, so they may block.
-   */
+  /** Does what {@link #acquireAsync(Request, Duration)} does, with no time limit. */
   public CompletableFuture<Lease> acquireAsync(Request request) {
+    return acquireAsync(request, Waits.FOREVER);
+  }
+
+  /**
+   * Queues the request, and gives a future that completes with the granted lease, which is yours to
+   * close. If the request has to wait, this starts the pool's thread.
+   *
+   * <p>The future fails as {@link #acquire(Request, Duration)} would throw: with {@link
+   * GpuDibsException.Busy} if time runs out, and with {@link GpuDibsException.Cancelled} if this
+   * pool is closed first. Its callbacks then, as after a grant, run on another thread than the
+   * pool's, so they may block.
+   *
+   * <p>Cancelling this very future withdraws the request, and a grant that comes too late is
+   * released. A stage made from it, such as by {@code thenApply}, passes back neither a
+   * cancellation nor {@link CompletableFuture#orTimeout}, so give the time limit here.
+   *
+   * @param timeout zero or less tries once
+   */
+  public CompletableFuture<Lease> acquireAsync(Request request, Duration timeout) {
+    long start = System.nanoTime();
     Lease lease;
     try {
-      lease = enqueue(request, null);
+      if (timeout.isZero() || timeout.isNegative()) {
+        return CompletableFuture.completedFuture(acquireNow(request));
+      }
+      lease = enqueue(request, null, false);
     } catch (GpuDibsException refusal) {
       return CompletableFuture.failedFuture(refusal);
     }
-    return LeaseFuture.of(
-        dispatcher,
-        lease.tracker.listeners,
-        () ->
-            isGrantedWhileOpen(lease)
-                ? Optional.of(lease.reportedSince(Phase.HELD))
-                : Optional.empty(),
-        lease::close);
+    BooleanSupplier isLate = () -> timeout.minusNanos(System.nanoTime() - start).isNegative();
+    CompletableFuture<Lease> future =
+        LeaseFuture.of(
+            dispatcher,
+            lease.tracker.listeners,
+            () -> {
+              if (isGrantedWhileOpen(lease)) {
+                return Optional.of(lease.reportedSince(Phase.HELD));
+              }
+              if (isLate.getAsBoolean()) {
+                throw timedOut(lease.info());
+              }
+              return Optional.empty();
+            },
+            lease::close);
+    Runnable alarm =
+        () -> {
+          if (isLate.getAsBoolean()) {
+            lease.tracker.listeners.fire();
+          }
+        };
+    dispatcher.ticks.add(alarm);
+    future.whenComplete((granted, failure) -> dispatcher.ticks.remove(alarm));
+    return future;
   }
 
   /** Takes the GPUs if they can be had now. Empty if the pool is busy; other failures throw. */
@@ -115,16 +143,19 @@ public final class Pool implements AutoCloseable {
 
   /** Queues the request without waiting. Follow it with {@link Lease#await} or {@link #next}. */
   public Lease submit(Request request) {
-    return submit(request, null);
+    return enqueue(request, null, false).reportedSince(Phase.WAITING);
   }
 
   /**
    * Does what {@link #submit(Request)} does, and sets the lease's {@link Lease#userData}. {@link
    * #next} may give the lease to another thread before this returns, so a map that is filled
    * afterwards would miss it. The user data is always there in time.
+   *
+   * <p>{@link #next} reports each grant and end of such a lease even if {@link Lease#isGranted} or
+   * a wait has returned it, so a loop over {@code next} loses none.
    */
   public Lease submit(Request request, Object userData) {
-    return enqueue(request, userData).reportedSince(Phase.WAITING);
+    return enqueue(request, userData, true).reportedSince(Phase.WAITING);
   }
 
   /**
@@ -136,13 +167,14 @@ public final class Pool implements AutoCloseable {
    */
   public Lease adopt(String nameOrId) {
     long address = handle.get(pool -> Native.poolAdopt(pool, Native.encode(nameOrId)));
-    return Lease.of(address, dispatcher, null).reportedSince(Phase.WAITING);
+    return Lease.of(address, dispatcher, null, false).reportedSince(Phase.WAITING);
   }
 
   /**
    * Waits for one of this pool's open leases to have news: a grant, a request to stop, a failure or
-   * an end. Each is reported once, even if a wait, a future or {@link Lease#isGranted} has seen it
-   * too, but for the grant with which an acquire gave the lease. Empty if time runs out.
+   * an end. Each is reported once. A grant, failure or end that {@link Lease#isGranted} or a wait
+   * has returned is not reported, unless the lease is from {@link #submit(Request, Object)}. Empty
+   * if time runs out.
    *
    * <p>{@link Lease#isGranted} and {@link Lease#stopNotice} tell where the lease stands now. It may
    * have been both granted and asked to stop since it was last reported.
@@ -160,6 +192,7 @@ public final class Pool implements AutoCloseable {
         },
         dispatcher.news.listeners,
         dispatcher::waitForEvents);
+    found.get().ifPresent(lease -> lease.tracker.noteTold());
     return found.get();
   }
 
@@ -308,12 +341,12 @@ public final class Pool implements AutoCloseable {
 
   private Lease acquireNow(Request request) {
     long address = handle.get(pool -> Native.poolAcquire(pool, request.settings.bytes, 0));
-    return Lease.of(address, dispatcher, null).reportedSince(Phase.HELD);
+    return Lease.of(address, dispatcher, null, false).reportedSince(Phase.HELD);
   }
 
-  private Lease enqueue(Request request, Object userData) {
+  private Lease enqueue(Request request, Object userData, boolean reportsAll) {
     long address = handle.get(pool -> Native.poolSubmit(pool, request.settings.bytes));
-    return Lease.of(address, dispatcher, userData);
+    return Lease.of(address, dispatcher, userData, reportsAll);
   }
 
   private boolean isGrantedWhileOpen(Lease lease) {

@@ -102,7 +102,7 @@ final class Waits {
     private final BooleanSupplier condition;
     private final Pause pause;
     private boolean isMet;
-    private int timesAsked;
+    private int pauseMillis;
 
     Blocker(long timeoutMillis, BooleanSupplier condition, Pause pause) {
       this.timeoutMillis = timeoutMillis;
@@ -120,18 +120,19 @@ final class Waits {
 
     /**
      * With no spare thread left, Java 11 asks this without end and never calls {@link #block}. So
-     * this waits too, a little longer each time.
+     * this waits too, a millisecond longer each time, and warns once the pauses are at their
+     * longest.
      */
     @Override
     public boolean isReleasable() {
-      if (timesAsked == SLICE_MILLIS) {
+      if (pauseMillis == SLICE_MILLIS) {
         warnOfNoSpareThread();
       }
       try {
         if (!isOver()) {
-          step(timesAsked);
+          step(pauseMillis);
         }
-        timesAsked = Math.min(timesAsked + 1, SLICE_MILLIS);
+        pauseMillis = Math.min(pauseMillis + 1, SLICE_MILLIS);
         return isOver();
       } catch (InterruptedException interrupt) {
         // Leaves it for block to throw.

@@ -45,18 +45,84 @@ class FutureTest extends PoolFixture {
   }
 
   @Test
-  void threadStartsOnlyForAFutureThatWaitsAndEndsWithThePool() throws Exception {
+  void threadRunsOnlyWhileAFutureWaits() throws Exception {
     Lease holder = keep(pool.acquireAsync(ALL).getNow(null));
     assertThrows(GpuDibsException.Busy.class, () -> pool.acquire(ONE, Duration.ofMillis(10)));
     assertEquals(Optional.empty(), holder.awaitStop(Duration.ofMillis(10)));
     assertEquals(Optional.empty(), pool.next(Duration.ofMillis(10)));
     assertEquals(List.of(), newThreads());
 
-    pool.acquireAsync(ONE);
+    CompletableFuture<Lease> future = pool.acquireAsync(ONE);
     Thread dispatcher = newThreads().get(0);
     assertTrue(dispatcher.isDaemon());
+    future.cancel(false);
+    dispatcher.join();
+
+    pool.acquireAsync(ONE);
+    dispatcher = newThreads().get(0);
     pool.close();
     dispatcher.join();
+  }
+
+  @Test
+  void threadOutlivesAFullHeap() throws Exception {
+    assertEquals("", start(java("-Xmx192m", Programs.FullHeap.class.getName())).output(0));
+  }
+
+  @Test
+  void timeoutFailsEveryStageAndWithdrawsTheRequest() throws Exception {
+    Lease holder = keep(pool.acquireAsync(ALL, Duration.ZERO).get());
+    for (Duration timeout : List.of(Duration.ZERO, Duration.ofMillis(200))) {
+      Throwable busy = failure(pool.acquireAsync(ONE, timeout).thenApply(Lease::indices));
+      assertInstanceOf(GpuDibsException.Busy.class, busy);
+      assertEquals(List.of(LeaseState.HELD), states());
+    }
+    CompletableFuture<Lease> inTime = pool.acquireAsync(ONE, LONG);
+    holder.close();
+    assertTrue(keep(inTime.get()).isGranted());
+  }
+
+  @Test
+  void callbackThatBlocksAfterATimeoutDelaysNoOtherTimeout() throws Exception {
+    hold(ALL);
+    CompletableFuture<Throwable> second = new CompletableFuture<>();
+    pool.acquireAsync(ONE, Duration.ofMillis(300))
+        .whenComplete(
+            (lease, busy) ->
+                second.complete(failure(pool.acquireAsync(ONE, Duration.ofMillis(200)))));
+    assertInstanceOf(GpuDibsException.Busy.class, second.get());
+  }
+
+  @Test
+  void cancelReleasesTheUnseenGrantOfALaterAttempt() throws Exception {
+    Lease lease = hold(Request.gpus(8).requeue(true));
+    pool.drain("0");
+    lease.requeue();
+    assertEquals(1, lease.attempt());
+    lease.onStop();
+    pool.undrain("0");
+    awaitStates(LeaseState.HELD);
+    lease.cancel();
+    assertEquals(List.of(), states());
+  }
+
+  @Test
+  void cancelReleasesAGrantThatOnlyThePoolsThreadHasSeen() throws Exception {
+    Lease holder = hold(ALL);
+    Lease unseen = keep(pool.submit(ONE));
+    List<Lease> seen =
+        List.of(keep(pool.submit(ONE)), keep(pool.submit(ONE)), keep(pool.submit(ONE)));
+    CompletableFuture<StopNotice> stop = unseen.onStop();
+    holder.close();
+    awaitStates(LeaseState.HELD, LeaseState.HELD, LeaseState.HELD, LeaseState.HELD);
+    assertTrue(seen.get(0).isGranted());
+    eventually(() -> !seen.get(1).devices().isEmpty());
+    assertEquals(LeaseState.HELD, seen.get(2).info().state());
+    seen.forEach(Lease::cancel);
+    unseen.cancel();
+    assertEquals(List.of(LeaseState.HELD, LeaseState.HELD, LeaseState.HELD), states());
+    assertThrows(GpuDibsException.Cancelled.class, unseen::isGranted);
+    assertInstanceOf(GpuDibsException.Cancelled.class, failure(stop));
   }
 
   @Test
@@ -234,7 +300,7 @@ class FutureTest extends PoolFixture {
     Waiter<Lease> blocking = new Waiter<>(() -> pool.acquire(ONE));
     Waiter<Optional<Lease>> next = new Waiter<>(() -> pool.next(LONG));
     CompletableFuture<Lease> future = pool.acquireAsync(ONE);
-    Lease submitted = keep(pool.submit(ONE));
+    Lease submitted = keep(pool.submit(ONE, "job"));
     Waiter<Boolean> awaiting = new Waiter<>(() -> submitted.await(LONG));
     holder.close();
     keep(blocking.get());

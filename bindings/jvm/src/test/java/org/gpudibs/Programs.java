@@ -4,6 +4,8 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
 
 /** What the tests run in JVMs of their own. */
 final class Programs {
@@ -50,6 +52,37 @@ final class Programs {
       Lease lease = Pool.open().acquire(Request.gpus(1));
       lease.holdFor(Duration.ofHours(1));
       System.out.println(lease.id());
+    }
+  }
+
+  /** Leaves no memory for a while, during which a future waits. It prints nothing. */
+  static final class FullHeap {
+    private static Object[] ballast;
+
+    public static void main(String[] args) throws Exception {
+      Pool pool = Pool.open();
+      Lease holder = pool.acquire(Request.allGpus());
+      Future<Lease> future = pool.acquireAsync(Request.gpus(1));
+      Thread.sleep(200);
+      for (int size = 1 << 16; size > 0; size /= 4) {
+        try {
+          while (true) {
+            Object[] more = new Object[size];
+            more[0] = ballast;
+            ballast = more;
+          }
+        } catch (OutOfMemoryError full) {
+          // Smaller pieces may still fit.
+        }
+      }
+      try {
+        Thread.sleep(500);
+      } catch (OutOfMemoryError full) {
+        // From Java 21, a sleep may need memory too.
+      }
+      ballast = null;
+      holder.close();
+      future.get(1, TimeUnit.MINUTES).close();
     }
   }
 

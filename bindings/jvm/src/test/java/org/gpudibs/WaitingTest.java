@@ -118,9 +118,52 @@ class WaitingTest extends PoolFixture {
   }
 
   @Test
-  void nextReportsAGrantThatAnotherCallHasSeen() throws Exception {
+  void nextLeavesOutWhatAWaitHasReturned() throws Exception {
     Lease first = keep(pool.submit(ALL));
-    Lease second = keep(pool.submit(ALL));
+    Lease second = keep(pool.submit(ALL.requeue(true).name("second")));
+    assertTrue(first.isGranted());
+    assertEquals(Optional.empty(), pool.next(Duration.ZERO));
+    first.close();
+    second.await();
+    assertEquals(Optional.empty(), pool.next(Duration.ZERO));
+    second.requeue();
+    second.await();
+    assertEquals(Optional.empty(), pool.next(Duration.ZERO));
+
+    second.holdFor(LONG);
+    second.detach();
+    Lease adopted = keep(pool.adopt("second"));
+    assertTrue(adopted.isGranted());
+    assertEquals(Optional.empty(), pool.next(Duration.ZERO));
+    pool.forceRelease(adopted.id());
+    assertThrows(GpuDibsException.Ended.class, adopted::awaitStop);
+    assertEquals(Optional.empty(), pool.next(Duration.ZERO));
+  }
+
+  @Test
+  void forcedReleaseIsLeftForNextToFind() throws Exception {
+    Lease lease = hold(ONE);
+    cli("release", "--force", lease.id()).output(0);
+    assertTrue(lease.isGranted());
+    assertSame(lease, pool.next(LONG).orElseThrow());
+  }
+
+  @Test
+  void cancelKeepsAnImmediateGrantUnlessItIsStillForNextToReport() throws Exception {
+    Lease reported = keep(pool.submit(ONE, "reported"));
+    assertSame(reported, pool.next(LONG).orElseThrow());
+    reported.cancel();
+    keep(pool.submit(ONE, "unreported")).cancel();
+    assertEquals(Optional.empty(), pool.next(Duration.ZERO));
+    assertTrue(reported.isGranted());
+    keep(pool.submit(ONE)).cancel();
+    assertEquals(List.of(LeaseState.HELD, LeaseState.HELD), states());
+  }
+
+  @Test
+  void nextReportsEveryGrantOfALeaseWithUserData() throws Exception {
+    Lease first = keep(pool.submit(ALL, "first"));
+    Lease second = keep(pool.submit(ALL, "second"));
     assertTrue(first.isGranted());
     assertSame(first, pool.next(Duration.ZERO).orElseThrow());
     first.close();
