@@ -19,7 +19,7 @@ $(DIST_GOALS): export PATH := $(PORTABLE_PATH)
 
 dist:
 	rm -rf dist
-	$(MAKE) jar wheels packages
+	$(MAKE) jar dist-maven wheels packages
 	cd dist && sha256sum gpudibs* > SHA256SUMS
 
 $(DIST_TOOLS)/ready: bindings/python/dist-requirements.txt

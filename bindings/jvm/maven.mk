@@ -1,14 +1,22 @@
 # The jar as Maven and Gradle users get it, and its tests on other JDKs. The top Makefile includes this.
-.PHONY: install-jar test-install-jar test-jdks
+.PHONY: jar-documents dist-maven install-jar test-install-jar test-jdks
 
 # JAR_PROFILE=debug installs the jar that the tests use, which is quick to build.
 JAR_PROFILE ?= release
 JAR_STEM = $(CURDIR)/build/jvm/$(JAR_PROFILE)/gpudibs
 
-# MAVEN_REPOSITORY=DIR installs there instead of in the local repository.
-install-jar: $(if $(filter debug,$(JAR_PROFILE)),jar-debug,jar)
+jar-documents: $(if $(filter debug,$(JAR_PROFILE)),jar-debug,jar)
 	$(MVN) -Dgpudibs.profile=$(JAR_PROFILE) --activate-profiles documents \
 		build-helper:add-source source:jar-no-fork javadoc:jar
+
+# What a Maven repository needs besides the jar.
+dist-maven: jar-documents
+	install -D -m 644 bindings/jvm/pom.xml dist/gpudibs-$(VERSION).pom
+	install -m 644 $(JAR_STEM)-sources.jar dist/gpudibs-$(VERSION)-sources.jar
+	install -m 644 $(JAR_STEM)-javadoc.jar dist/gpudibs-$(VERSION)-javadoc.jar
+
+# MAVEN_REPOSITORY=DIR installs there instead of in the local repository.
+install-jar: jar-documents
 	$(MVN) --activate-profiles documents install:install-file \
 		-DpomFile=$(CURDIR)/bindings/jvm/pom.xml -Dfile=$(JAR_STEM).jar \
 		-Dsources=$(JAR_STEM)-sources.jar -Djavadoc=$(JAR_STEM)-javadoc.jar \

@@ -10,6 +10,9 @@ TARGET = PROJECT / os.environ.get("CARGO_TARGET_DIR", "target")
 ARCHS = os.environ.get("TEST_ARCHS", "x86_64 aarch64").split()
 (VERSION,) = re.findall(r'(?m)^version = "(.*)"', (PROJECT / "Cargo.toml").read_text())
 JAR = f"gpudibs-{VERSION}.jar"
+MAVEN_FILES = [
+    f"gpudibs-{VERSION}{end}" for end in (".pom", "-sources.jar", "-javadoc.jar")
+]
 SDIST = f"gpudibs-{VERSION}.tar.gz"
 
 

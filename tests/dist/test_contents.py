@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from artefacts import ARCHS, DIST, JAR, SDIST, TARGET, names
+from artefacts import ARCHS, DIST, JAR, MAVEN_FILES, SDIST, TARGET, names
 
 UNPACK = {
     "deb": "dpkg-deb --extract {} .",
@@ -40,7 +40,8 @@ def exports(option: str, file: Path) -> set[str]:
 
 
 def test_checksums_cover_every_artefact() -> None:
-    expected = {SDIST, *(name for arch in ARCHS for name in names(arch).values())}
+    expected = {name for arch in ARCHS for name in names(arch).values()}
+    expected |= {SDIST, *MAVEN_FILES}
     checked = shell("sha256sum --check SHA256SUMS", DIST).splitlines()
     assert set(checked) == {f"{name}: OK" for name in expected}
     assert {file.name for file in DIST.iterdir()} == {*expected, "SHA256SUMS"}
