@@ -17,7 +17,7 @@ from table import Comparison, Row, compare
 
 TASKS = 1000
 WIDTH = 8
-ROUNDS = 3
+ROUNDS = 7
 
 
 def call(bench: Bench, *command: str) -> str:

@@ -49,11 +49,15 @@ pub enum Report {
     },
 }
 
+/// The pool that a worker last opened, with the program that its leases show.
+pub type LastPool = RefCell<Option<(OsString, Pool)>>;
+
 pub struct Task<'a> {
     dir: &'a JobDir,
     spec: &'a Spec,
     number: u32,
     dispatcher: &'a Channel<Report, Order>,
+    last_pool: &'a LastPool,
     record: RefCell<Record>,
     is_cancelled: Cell<bool>,
 }
@@ -64,6 +68,7 @@ impl<'a> Task<'a> {
         spec: &'a Spec,
         number: u32,
         dispatcher: &'a Channel<Report, Order>,
+        last_pool: &'a LastPool,
     ) -> Self {
         let (record, is_cancelled) = Default::default();
         Self {
@@ -71,6 +76,7 @@ impl<'a> Task<'a> {
             spec,
             number,
             dispatcher,
+            last_pool,
             record,
             is_cancelled,
         }
@@ -90,7 +96,7 @@ impl<'a> Task<'a> {
             inherited: Some(lock),
             survivors: self.spec.survivors,
             binds_cpus: self.spec.binds_cpus,
-            owner_releases: true,
+            is_batch: true,
             quiet: false,
             observer: self,
         };
@@ -163,7 +169,12 @@ impl<'a> Task<'a> {
         acquire: &AcquireSpec,
         signals: &Signals,
     ) -> Result<(Pool, Lease)> {
-        let pool = run.open_pool(self.spec.options()?)?;
+        let pool = match self.last_pool.take() {
+            Some((program, pool)) if program == run.command[0] => pool,
+            _ => run.open_pool(self.spec.options()?)?,
+        };
+        self.last_pool
+            .replace(Some((run.command[0].clone(), pool.clone())));
         let lease = interruptibly(&pool, signals, || (), || Ok(pool.submit(&acquire.request)?))?;
         self.record.borrow_mut().lease = Some(lease.id().to_string());
         self.record.borrow_mut().reason = None;

@@ -5,7 +5,7 @@ use std::os::fd::AsRawFd;
 
 use super::directory::{JobDir, Lock};
 use super::spec::Spec;
-use super::task::{Order, Report, Task};
+use super::task::{LastPool, Order, Report, Task};
 use crate::failure::{Exit, Result};
 use crate::supervisor::channel::Channel;
 use crate::sys::signals::Signals;
@@ -22,6 +22,7 @@ pub fn main(
     let _ = rustix::process::setsid();
     let _ = rustix::thread::set_name(c"gpudibs-task");
     let signals = Signals::block()?;
+    let last_pool = LastPool::default();
     while let Some((number, command)) = next_task(dispatcher) {
         let lock = dir.share(Lock::Task(number))?;
         // If the dispatcher died before the lock was taken, `retry` may have the task already.
@@ -30,7 +31,7 @@ pub fn main(
         }
         // What the last task sent to its process group is not for this one.
         while signals.next().is_some() {}
-        let task = Task::new(dir, spec, number, dispatcher);
+        let task = Task::new(dir, spec, number, dispatcher, &last_pool);
         if !task.run(&command, lock.as_raw_fd(), &signals)? {
             break;
         }

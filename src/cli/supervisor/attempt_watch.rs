@@ -43,10 +43,15 @@ pub struct AttemptWatch {
 impl AttemptWatch {
     /// `None` if the lease is not held.
     pub fn new(lease: &Lease, listener: Listener) -> Option<Self> {
-        let mut attempt = lease.attempt()?;
-        attempt.refresh();
+        let mut watch = Self::lazy(lease, listener)?;
+        watch.attempt.refresh();
+        Some(watch)
+    }
+
+    /// Reads the ledger only at its first check, which a short job never reaches.
+    pub fn lazy(lease: &Lease, listener: Listener) -> Option<Self> {
         Some(Self {
-            attempt,
+            attempt: lease.attempt()?,
             listener,
             next_check: Instant::now() + LEDGER_PERIOD,
         })

@@ -79,8 +79,8 @@ impl RunConfig<'_> {
         };
         process::become_keeper();
         run.send(&KeeperEvent::Forked(Ok(command)));
-        process::leave_caller();
-        if !self.run.owner_releases {
+        if !self.run.is_batch {
+            process::leave_caller();
             // Done while the command runs, this shortens the hand-over to the next waiter.
             self.pool.warm_up();
         }
@@ -113,10 +113,15 @@ impl RunConfig<'_> {
     }
 
     fn supervise(self, command: u32, run: &ToRun) -> Result<()> {
+        let watch = if self.run.is_batch {
+            AttemptWatch::lazy
+        } else {
+            AttemptWatch::new
+        };
         let sources = Sources {
             signals: Some(self.signals),
             peer: Some(run.as_fd()),
-            attempt: AttemptWatch::new(self.lease, Listener::Parent(self.owner)),
+            attempt: watch(self.lease, Listener::Parent(self.owner)),
             ..Sources::default()
         };
         let mut supervisor = Supervisor::new(ChildJob::new(command), sources);
@@ -167,7 +172,7 @@ impl RunConfig<'_> {
                 self.finish(
                     exit,
                     supervisor.is_stopping(),
-                    may_requeue || self.run.owner_releases,
+                    may_requeue || self.run.is_batch,
                 );
                 report(outcome);
             }

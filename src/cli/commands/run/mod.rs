@@ -39,8 +39,8 @@ pub struct RunSpec<'a> {
     pub inherited: Option<RawFd>,
     pub survivors: Survivors,
     pub binds_cpus: bool,
-    /// The keeper leaves the release to the owner, which saves a transaction if that goes on running.
-    pub owner_releases: bool,
+    /// The owner is a job's worker. It has no caller for the keeper to leave, and releases the lease itself.
+    pub is_batch: bool,
     pub quiet: bool,
     pub observer: &'a dyn Observer,
 }
@@ -87,7 +87,7 @@ pub fn run(options: Options, matches: &ArgMatches, words: &[OsString]) -> Result
         command: &command,
         variables: &[],
         inherited: None,
-        owner_releases: false,
+        is_batch: false,
         survivors: args::survivors(matches),
         binds_cpus: matches.get_flag("bind-cpus"),
         quiet: acquire.quiet,
@@ -195,7 +195,7 @@ fn settle_lease(config: RunConfig, outcome: Outcome, keeper_died: bool) -> Exit 
     };
     match outcome {
         // The keeper has released the lease.
-        Outcome::Ended(exit) if !(keeper_died || has_window || config.run.owner_releases) => exit,
+        Outcome::Ended(exit) if !(keeper_died || has_window || config.run.is_batch) => exit,
         Outcome::Ended(exit) if has_window && has_failed(exit) && !is_stopping() => {
             let notice = format!(
                 "the command failed, so lease {id} is reserved for a restart; `gpudibs release {id}` ends it"
