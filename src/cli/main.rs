@@ -44,7 +44,7 @@ fn dispatch(top: &ArgMatches, words: &[OsString]) -> Result<Exit> {
     let (name, matches) = top.subcommand().unwrap_or(("status", top));
     let options = args::pool_options(matches)?;
     let is_set = |flag| top.get_flag(flag) || matches.get_flag(flag);
-    for (flag, _) in grammar::STATUS_FLAGS {
+    for (flag, _) in args::status::FLAGS {
         let takes_json = matches!(name, "devices" | "history" | "doctor" | "jobs");
         if top.get_flag(flag) && name != "status" && !(flag == "json" && takes_json) {
             return Err(Failure::usage(format!("{name} does not take --{flag}")));

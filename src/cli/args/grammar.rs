@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, ArgGroup, Command, ValueHint, value_parser};
 use gpudibs::{KEYS, Key, keys_meant_by, parse_duration};
 
-use super::jobs;
+use super::{jobs, status};
 
 pub const REQUEST_HEADING: &str = "Request";
 /// The hidden flag of `doctor` that makes it the child process which asks CUDA.
@@ -35,7 +35,7 @@ pub fn command() -> Command {
                 .global(true)
                 .help_heading("Pool")
         }))
-        .args(status_flags());
+        .args(status::flags());
     top.subcommands([
         subcommand("run", "Run a command on leased GPUs", run as fn(_) -> _),
         subcommand(
@@ -66,8 +66,8 @@ pub fn command() -> Command {
             "Put suspended leases back in the queue",
             naming_leases,
         ),
-        subcommand("status", "Show who has what (the default)", |status| {
-            status.args(status_flags())
+        subcommand("status", "Show who has what (the default)", |command| {
+            command.args(status::flags())
         }),
         subcommand("devices", "Show the GPUs and their links", |devices| {
             devices.arg(flag("json", "Print a machine file, for --simulate"))
@@ -80,17 +80,6 @@ pub fn command() -> Command {
         subcommand("completions", "Print a shell's completions", completions),
         subcommand("spark", "Serve and check Spark's Workers", spark),
     ])
-}
-
-/// These are also accepted with no command, since `status` is the default.
-pub const STATUS_FLAGS: [(&str, &str); 3] = [
-    ("json", "Print the status as JSON"),
-    ("watch", "Keep the status up to date until Ctrl-C"),
-    ("all", "Show the whole queue, and notes in full"),
-];
-
-fn status_flags() -> [Arg; 3] {
-    STATUS_FLAGS.map(|(name, help)| flag(name, help))
 }
 
 fn naming_devices(command: Command) -> Command {

@@ -5,6 +5,7 @@ pub mod completions;
 mod generated;
 pub mod grammar;
 mod jobs;
+pub mod status;
 mod time;
 
 use std::time::Duration;
