@@ -10,6 +10,7 @@ from ._errors import (
     BadConfig,
     Busy,
     Cancelled,
+    Crashed,
     CudaInitialized,
     Ended,
     Error,
@@ -26,7 +27,9 @@ from ._errors import (
     NoDriver,
     NotFound,
     PermissionDenied,
+    Stopped,
 )
+from ._isolated import isolated
 from ._keys import Group, Keys
 from ._lease import Lease
 from ._options import diagnose
@@ -56,6 +59,7 @@ __all__ = [
     "BadConfig",
     "Busy",
     "Cancelled",
+    "Crashed",
     "CudaInitialized",
     "Device",
     "DeviceProcess",
@@ -90,11 +94,13 @@ __all__ = [
     "Sizes",
     "Status",
     "StopNotice",
+    "Stopped",
     "Survivor",
     "acquire",
     "acquire_async",
     "devices",
     "diagnose",
+    "isolated",
     "printable",
     "status",
     "try_acquire",

@@ -118,4 +118,12 @@ class CudaInitialized(Error):
     """`use` came too late: CUDA has already read `CUDA_VISIBLE_DEVICES`."""
 
 
+class Stopped(Error):
+    """The lease of an `isolated` call was asked to stop, and the call gave no result."""
+
+
+class Crashed(Error):
+    """The process of an `isolated` call ended with no result or exception to pass on."""
+
+
 BY_STATUS = {kind.status: kind for kind in Error.__subclasses__()}

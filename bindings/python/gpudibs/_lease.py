@@ -13,7 +13,7 @@ from ._errors import BY_STATUS, Busy, Ended, Error, InvalidRequest, NotFound
 from ._keys import Duration
 from ._news import OWNED, SLICE_S, NewsFeed, Subscriber
 from ._records import Device, EnvVar, LeaseStatus, Sizes, StopNotice
-from ._request import seconds
+from ._request import FOREVER, seconds
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -289,6 +289,12 @@ class Lease(Subscriber):
             self._give_up(call)
         except Error:
             pass
+
+    def _sleep_until_stop(self, timeout: float) -> StopNotice | None:
+        """`wait_for_stop` in one native call, which no signal ends and which takes no news."""
+        millis = -1 if timeout == FOREVER else int(timeout * 1000)
+        is_pending = c.lease_wait_for_stop(self._handle, millis)
+        return None if is_pending else self.stop_notice()
 
     def _time_out(self) -> None:
         """Raises Busy, naming who is in the way, unless the grant has just come."""

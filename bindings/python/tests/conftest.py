@@ -44,3 +44,21 @@ def start(tmp_path):
 @pytest.fixture
 def cli():
     return str(TARGET / "debug" / "gpudibs")
+
+
+# The two calls of the CUDA driver that matter here. 3 is CUDA_ERROR_NOT_INITIALIZED.
+STAND_IN_CUDA = """
+static int started;
+int cuInit(unsigned flags) { started = 1; return (int)flags; }
+int cuDeviceGetCount(int *count) { *count = 8; return started ? 0 : 3; }
+"""
+
+
+@pytest.fixture
+def cuda(tmp_path):
+    library = tmp_path / "libcuda.so.1"
+    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-xc", "-"]
+    subprocess.run(
+        ["cc", *flags, "-o", library], input=STAND_IN_CUDA.encode(), check=True
+    )
+    return f"__import__('ctypes').CDLL({str(library)!r})"

@@ -29,6 +29,15 @@ def states():
     return [lease.state for lease in gpudibs.status().leases]
 
 
+def is_running(pid):
+    try:
+        return (
+            Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        )
+    except OSError:
+        return False
+
+
 class Program:
     """A Python process that is spoken to in lines. It and its children end with stdin."""
 

@@ -21,8 +21,8 @@ FUNCTIONS = {
         r"^(\w[\w ]*[ *]+)gpudibs_(\w+)\(([^)]*)\);", CODE, re.MULTILINE
     )
 }
-# A Python lease takes attributes, and hears of a stop through the pool's descriptor, as asyncio must.
-NEEDLESS = {"lease_set_user_data", "lease_user_data", "lease_wait_for_stop"}
+# A Python lease takes attributes.
+NEEDLESS = {"lease_set_user_data", "lease_user_data"}
 OPERATIONS = [
     name
     for name in FUNCTIONS
