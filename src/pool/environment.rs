@@ -1,9 +1,12 @@
 //! The environment variables that a pool reads, and those that a payload is given.
 
+mod frameworks;
+
 use std::env;
 use std::fmt::{Display, Write};
 use std::path::{Path, PathBuf};
 
+use self::frameworks::Frameworks;
 use super::Grant;
 use crate::inventory::{Device, Machine, cuda};
 use crate::ledger::LeaseId;
@@ -43,6 +46,7 @@ pub(crate) struct Environment {
     pub lease: Option<LeaseId>,
     pub app: Option<String>,
     pub cuda: cuda::Settings,
+    frameworks: Frameworks,
     leased_uuids: Option<String>,
     outer_devices: Option<String>,
     /// The variables that told this process of a lease's sizes.
@@ -64,7 +68,7 @@ pub(crate) struct Payload<'a> {
 
 impl Environment {
     pub fn read() -> Self {
-        let text = |name| env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+        let text = |name: &str| env::var_os(name).map(|value| value.to_string_lossy().into_owned());
         Self {
             dir: env::var_os(DIR)
                 .filter(|dir| !dir.is_empty())
@@ -75,6 +79,7 @@ impl Environment {
                 .into_iter()
                 .find_map(|name| text::label(&text(name)?).ok()),
             cuda: cuda::Settings::read(),
+            frameworks: Frameworks::read(text),
             leased_uuids: text(UUIDS),
             outer_devices: text(OUTER_DEVICES),
             inherited_sizes: text(LEASE).map(|_| inherited_sizes()).unwrap_or_default(),
@@ -93,7 +98,8 @@ impl Environment {
     /// The positions in `Machine::list` that this process may be given, or None for all.
     ///
     /// A mask that a lease exported is ignored, since a request within that lease is limited to its
-    /// devices anyway. A mask that the user has set since is respected.
+    /// devices anyway. So is the empty mask that a release leaves beside an empty `GPUDIBS_UUIDS`.
+    /// A mask that the user has set since is respected.
     pub fn allowed(&self, machine: &Machine) -> Result<Option<Vec<usize>>> {
         let devices = machine.list();
         let Some(visible) = self.cuda.visible(machine) else {
@@ -187,6 +193,24 @@ impl Payload<'_> {
                 list(addresses),
             )
         });
-        fixed.chain(resources).collect()
+        let frameworks = self.environment.frameworks.variables(grant);
+        fixed.chain(resources).chain(frameworks).collect()
+    }
+}
+
+impl Grant {
+    /// `env`, for a caller that can also unset a variable, which `None` stands for.
+    ///
+    /// Those are the variables that were inherited from another lease and do not apply to this one.
+    /// `env` has them empty, or at the default of the framework that reads them.
+    pub fn env_changes(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.env.iter().map(|(name, value)| {
+            // An empty list of devices is a real value.
+            let is_blanked = value.is_empty()
+                && name.starts_with("GPUDIBS_")
+                && ![UUIDS, OUTER_DEVICES].contains(&name.as_str());
+            let is_stale = is_blanked || frameworks::is_reset(self, name, value);
+            (name.as_str(), (!is_stale).then_some(value.as_str()))
+        })
     }
 }
