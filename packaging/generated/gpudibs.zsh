@@ -357,6 +357,182 @@ _arguments "${_arguments_options[@]}" : \
 ':shell -- The shell:(bash zsh fish)' \
 && ret=0
 ;;
+(docker)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'-h[Print help]' \
+'--help[Print help]' \
+":: :_gpudibs__subcmd__docker_commands" \
+"*::: :->docker" \
+&& ret=0
+
+    case $state in
+    (docker)
+        words=($line[1] "${words[@]}")
+        (( CURRENT += 1 ))
+        curcontext="${curcontext%:*:*}:gpudibs-docker-command-$line[1]:"
+        case $line[1] in
+            (run)
+_arguments "${_arguments_options[@]}" : \
+'-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
+'--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
+'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
+'--host-mem=[Host memory to book]:SIZE:_default' \
+'--disk=[Disk space to book]:SIZE:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
+'*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
+'--within=[Draw on this lease'\''s GPUs, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
+'--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--timeout=[Give up after waiting this long]:DURATION:_default' \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'--nvlink[Every pair of the GPUs must be joined by NVLink]' \
+'--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
+'--preemptible[It may be evicted for other requests]' \
+'--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--requeue[It runs again after an eviction or a resume]' \
+'(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
+'-q[Print nothing on stderr but errors]' \
+'--quiet[Print nothing on stderr but errors]' \
+'-h[Print help]' \
+'--help[Print help]' \
+'*::arguments -- What the engine'\''s own run takes\: options, an image and a command, after --:_default' \
+&& ret=0
+;;
+(help)
+_arguments "${_arguments_options[@]}" : \
+":: :_gpudibs__subcmd__docker__subcmd__help_commands" \
+"*::: :->help" \
+&& ret=0
+
+    case $state in
+    (help)
+        words=($line[1] "${words[@]}")
+        (( CURRENT += 1 ))
+        curcontext="${curcontext%:*:*}:gpudibs-docker-help-command-$line[1]:"
+        case $line[1] in
+            (run)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+(help)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+        esac
+    ;;
+esac
+;;
+        esac
+    ;;
+esac
+;;
+(podman)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'-h[Print help]' \
+'--help[Print help]' \
+":: :_gpudibs__subcmd__podman_commands" \
+"*::: :->podman" \
+&& ret=0
+
+    case $state in
+    (podman)
+        words=($line[1] "${words[@]}")
+        (( CURRENT += 1 ))
+        curcontext="${curcontext%:*:*}:gpudibs-podman-command-$line[1]:"
+        case $line[1] in
+            (run)
+_arguments "${_arguments_options[@]}" : \
+'-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
+'--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
+'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
+'--host-mem=[Host memory to book]:SIZE:_default' \
+'--disk=[Disk space to book]:SIZE:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
+'*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
+'--within=[Draw on this lease'\''s GPUs, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
+'--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--timeout=[Give up after waiting this long]:DURATION:_default' \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'--nvlink[Every pair of the GPUs must be joined by NVLink]' \
+'--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
+'--preemptible[It may be evicted for other requests]' \
+'--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--requeue[It runs again after an eviction or a resume]' \
+'(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
+'-q[Print nothing on stderr but errors]' \
+'--quiet[Print nothing on stderr but errors]' \
+'-h[Print help]' \
+'--help[Print help]' \
+'*::arguments -- What the engine'\''s own run takes\: options, an image and a command, after --:_default' \
+&& ret=0
+;;
+(help)
+_arguments "${_arguments_options[@]}" : \
+":: :_gpudibs__subcmd__podman__subcmd__help_commands" \
+"*::: :->help" \
+&& ret=0
+
+    case $state in
+    (help)
+        words=($line[1] "${words[@]}")
+        (( CURRENT += 1 ))
+        curcontext="${curcontext%:*:*}:gpudibs-podman-help-command-$line[1]:"
+        case $line[1] in
+            (run)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+(help)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+        esac
+    ;;
+esac
+;;
+        esac
+    ;;
+esac
+;;
 (spark)
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
@@ -555,6 +731,14 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 && ret=0
 ;;
+(docker)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+(podman)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
 (spark)
 _arguments "${_arguments_options[@]}" : \
 && ret=0
@@ -596,6 +780,8 @@ _gpudibs_commands() {
 'metrics:Print the status in Prometheus'\''s text format' \
 'doctor:Check the driver and the pool' \
 'completions:Print a shell'\''s completions' \
+'docker:Run Docker containers on leased GPUs' \
+'podman:Run Podman containers on leased GPUs' \
 'spark:Serve and check Spark'\''s Workers' \
 'help:Print this message or the help of the given subcommand(s)' \
     )
@@ -625,6 +811,37 @@ _gpudibs__subcmd__completions_commands() {
 _gpudibs__subcmd__devices_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs devices commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__docker_commands] )) ||
+_gpudibs__subcmd__docker_commands() {
+    local commands; commands=(
+'run:Run a container on leased GPUs' \
+'help:Print this message or the help of the given subcommand(s)' \
+    )
+    _describe -t commands 'gpudibs docker commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__docker__subcmd__help_commands] )) ||
+_gpudibs__subcmd__docker__subcmd__help_commands() {
+    local commands; commands=(
+'run:Run a container on leased GPUs' \
+'help:Print this message or the help of the given subcommand(s)' \
+    )
+    _describe -t commands 'gpudibs docker help commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__docker__subcmd__help__subcmd__help_commands] )) ||
+_gpudibs__subcmd__docker__subcmd__help__subcmd__help_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs docker help help commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__docker__subcmd__help__subcmd__run_commands] )) ||
+_gpudibs__subcmd__docker__subcmd__help__subcmd__run_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs docker help run commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__docker__subcmd__run_commands] )) ||
+_gpudibs__subcmd__docker__subcmd__run_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs docker run commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__doctor_commands] )) ||
 _gpudibs__subcmd__doctor_commands() {
@@ -665,6 +882,8 @@ _gpudibs__subcmd__help_commands() {
 'metrics:Print the status in Prometheus'\''s text format' \
 'doctor:Check the driver and the pool' \
 'completions:Print a shell'\''s completions' \
+'docker:Run Docker containers on leased GPUs' \
+'podman:Run Podman containers on leased GPUs' \
 'spark:Serve and check Spark'\''s Workers' \
 'help:Print this message or the help of the given subcommand(s)' \
     )
@@ -694,6 +913,11 @@ _gpudibs__subcmd__help__subcmd__completions_commands() {
 _gpudibs__subcmd__help__subcmd__devices_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs help devices commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__help__subcmd__docker_commands] )) ||
+_gpudibs__subcmd__help__subcmd__docker_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help docker commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__help__subcmd__doctor_commands] )) ||
 _gpudibs__subcmd__help__subcmd__doctor_commands() {
@@ -734,6 +958,11 @@ _gpudibs__subcmd__help__subcmd__logs_commands() {
 _gpudibs__subcmd__help__subcmd__metrics_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs help metrics commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__help__subcmd__podman_commands] )) ||
+_gpudibs__subcmd__help__subcmd__podman_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help podman commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__help__subcmd__release_commands] )) ||
 _gpudibs__subcmd__help__subcmd__release_commands() {
@@ -804,6 +1033,37 @@ _gpudibs__subcmd__logs_commands() {
 _gpudibs__subcmd__metrics_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs metrics commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__podman_commands] )) ||
+_gpudibs__subcmd__podman_commands() {
+    local commands; commands=(
+'run:Run a container on leased GPUs' \
+'help:Print this message or the help of the given subcommand(s)' \
+    )
+    _describe -t commands 'gpudibs podman commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__podman__subcmd__help_commands] )) ||
+_gpudibs__subcmd__podman__subcmd__help_commands() {
+    local commands; commands=(
+'run:Run a container on leased GPUs' \
+'help:Print this message or the help of the given subcommand(s)' \
+    )
+    _describe -t commands 'gpudibs podman help commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__podman__subcmd__help__subcmd__help_commands] )) ||
+_gpudibs__subcmd__podman__subcmd__help__subcmd__help_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs podman help help commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__podman__subcmd__help__subcmd__run_commands] )) ||
+_gpudibs__subcmd__podman__subcmd__help__subcmd__run_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs podman help run commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__podman__subcmd__run_commands] )) ||
+_gpudibs__subcmd__podman__subcmd__run_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs podman run commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__release_commands] )) ||
 _gpudibs__subcmd__release_commands() {

@@ -17,7 +17,7 @@ use std::ffi::OsString;
 use clap::ArgMatches;
 
 use crate::args::{completions, grammar};
-use crate::commands::{acquire, control, devices, doctor, drain, history, run, status};
+use crate::commands::{acquire, container, control, devices, doctor, drain, history, run, status};
 use crate::failure::{Exit, Failure, Result};
 use crate::jobs::dispatcher;
 use crate::ui::output;
@@ -71,6 +71,7 @@ fn dispatch(top: &ArgMatches, words: &[OsString]) -> Result<Exit> {
         "acquire" => acquire::acquire(options, matches),
         "release" => control::release(&options, matches),
         "evict" | "suspend" | "resume" => control::change_state(name, &options, matches),
+        "docker" | "podman" => container::run(name, options, matches),
         "spark" => spark::spark(&options, matches),
         _ => unreachable!("clap accepted the unknown command {name}"),
     }

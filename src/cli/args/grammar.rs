@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, ArgGroup, Command, ValueHint, value_parser};
 use gpudibs::{KEYS, Key, keys_meant_by, parse_duration};
 
-use super::{jobs, status};
+use super::{container, jobs, status};
 
 pub const REQUEST_HEADING: &str = "Request";
 /// The hidden flag of `doctor` that makes it the child process which asks CUDA.
@@ -78,6 +78,16 @@ pub fn command() -> Command {
         Command::new("metrics").about("Print the status in Prometheus's text format"),
         subcommand("doctor", "Check the driver and the pool", doctor),
         subcommand("completions", "Print a shell's completions", completions),
+        subcommand(
+            "docker",
+            "Run Docker containers on leased GPUs",
+            container::engine,
+        ),
+        subcommand(
+            "podman",
+            "Run Podman containers on leased GPUs",
+            container::engine,
+        ),
         subcommand("spark", "Serve and check Spark's Workers", spark),
     ])
 }
@@ -240,7 +250,7 @@ pub(super) fn quiet() -> Arg {
 }
 
 /// What `run` and `acquire` share.
-fn requesting(command: Command) -> Command {
+pub(super) fn requesting(command: Command) -> Command {
     with_keys(command)
         // Only `run` has a command to run again. The others take the flag to say so.
         .mut_arg("requeue", |requeue| requeue.hide(true))

@@ -1,6 +1,7 @@
 //! The command line: its grammar, and the library's values made from what was typed.
 
 pub mod completions;
+mod container;
 #[cfg(test)]
 mod generated;
 pub mod grammar;

@@ -1,6 +1,7 @@
 //! One module for each command, and what `run` and `acquire` share.
 
 pub mod acquire;
+pub mod container;
 pub mod control;
 pub mod devices;
 pub mod doctor;

@@ -1,7 +1,7 @@
 //! The one loop that watches a job, its lease and its caller, and the one way to stop a job.
 //!
 //! A user gives a [`Supervisor`] a [`Job`] and the [`Sources`] that it cares about, and matches on
-//! each [`Event`]. A new kind of job, such as a container, only has to implement [`Job`].
+//! each [`Event`]. A new kind of job only has to implement [`Job`].
 
 mod attempt_watch;
 pub mod channel;
@@ -25,7 +25,7 @@ pub use self::release::{record_exit, release};
 use self::stop::StopSequence;
 use crate::failure::{Exit, Result};
 use crate::sys::descriptors::wait_readable;
-use crate::sys::signals::{Received, Signals};
+use crate::sys::signals::{self, Received, Signals};
 
 pub enum Event {
     Signal(Received),
@@ -59,8 +59,18 @@ pub trait Job {
         None
     }
 
+    /// A descriptor that is readable when the job has changed.
+    fn fd(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
     /// The processes that run now.
     fn pids(&mut self) -> Vec<u32>;
+
+    /// Sends a stop's signal to one of those processes.
+    fn signal(&mut self, pid: u32, signal: i32) {
+        signals::send(pid, signal);
+    }
 }
 
 /// For a supervisor that has no processes to look after.
@@ -106,6 +116,7 @@ impl<'a, J: Job> Supervisor<'a, J> {
                 sources.signals.map(AsFd::as_fd),
                 sources.lease.as_ref().and_then(LeaseWatch::fd),
                 sources.owner.and_then(ProcessWatch::fd),
+                self.job.fd(),
             ];
             let [has_message, ..] = wait_readable(fds, wake_at)?;
             if let Some(event) = self.poll(has_message) {

@@ -91,12 +91,12 @@ impl ProcessWatch {
         self.pidfd.as_ref().map(AsFd::as_fd)
     }
 
-    pub(super) fn next_poll(&self) -> Option<Instant> {
+    pub fn next_poll(&self) -> Option<Instant> {
         const PERIOD: Duration = Duration::from_millis(250);
         self.pidfd.is_none().then(|| Instant::now() + PERIOD)
     }
 
-    pub(super) fn has_exited(&self) -> bool {
+    pub fn has_exited(&self) -> bool {
         if self.pidfd.is_some() {
             return matches!(wait_readable([self.fd()], Some(Instant::now())), Ok([true]));
         }

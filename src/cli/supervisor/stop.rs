@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::Job;
-use crate::sys::signals;
 
 /// KILL is repeated this often, to catch processes that were forked meanwhile.
 const KILL_PERIOD: Duration = Duration::from_millis(100);
@@ -34,7 +33,7 @@ impl StopSequence {
         pids.retain(|&pid| self.terminated.insert(pid));
         // A paused process acts on TERM only once it is continued.
         for signal in [libc::SIGTERM, libc::SIGCONT] {
-            pids.iter().for_each(|&pid| signals::send(pid, signal));
+            pids.iter().for_each(|&pid| job.signal(pid, signal));
         }
     }
 
@@ -42,7 +41,7 @@ impl StopSequence {
     pub fn advance<J: Job>(&mut self, job: &mut J) {
         if Instant::now() >= self.kill_at {
             for pid in job.pids() {
-                signals::send(pid, libc::SIGKILL);
+                job.signal(pid, libc::SIGKILL);
             }
             self.kill_at = Instant::now() + KILL_PERIOD;
         } else if J::TERMINATES_LATE_CHILDREN {
