@@ -58,13 +58,21 @@ fn every_field_stays_text_in_every_output() {
     assert_eq!(events[1]["note"], HOSTILE);
     assert_eq!(pool.status().devices()[1]["processes"][0]["name"], PROGRAM);
 
-    for command in ["status --all", "history", "history --summary", "metrics"] {
+    for command in [
+        "status",
+        "status --all",
+        "status --by-user",
+        "history",
+        "history --summary",
+        "metrics",
+    ] {
         let text = pool.run(command).succeeds().stdout;
         assert_has(&text, "u{1b}[2J");
         assert_inert(&text);
     }
     for command in [
         "status --json",
+        "status --by-user --json",
         "history --json",
         "history --summary --json",
     ] {
@@ -75,6 +83,34 @@ fn every_field_stays_text_in_every_output() {
         assert_inert(&said);
     }
     assert_promtool_accepts(&pool);
+}
+
+#[test]
+fn folded_names_and_notes_stay_text() {
+    let pool = TestPool::new();
+    let library = pool.open();
+    let submit = |task| {
+        let (mut request, label) = (gpudibs::Request::new(), format!("\x1b[2J\n\u{202e}.{task}"));
+        request.set("name", &label).unwrap();
+        request.set("note", &format!("{HOSTILE}{task}")).unwrap();
+        library
+            .submit(request.set("gpu-mem", "30G").unwrap())
+            .unwrap()
+    };
+    let _leases: Vec<_> = (1..=20).map(submit).collect();
+    for columns in ["", "60"] {
+        let text = pool
+            .gpudibs("--mine")
+            .env("COLUMNS", columns)
+            .run()
+            .succeeds()
+            .stdout;
+        assert_has(&text, r"name: \u{1b}[2J\n\u{202e}.1-16;");
+        assert!(
+            !text.contains(['\x1b', '\x07', '\r', '\u{9b}', '\u{202e}']),
+            "{text:?}"
+        );
+    }
 }
 
 #[test]

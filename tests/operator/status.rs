@@ -92,9 +92,10 @@ fn long_queue_is_shortened_but_the_callers_places_are_all_shown() {
     let (_holder, library) = (pool.holder("-g all"), pool.open());
     let submit = |place| {
         let user = if place <= 25 { "sweeper" } else { "root" };
-        library
-            .submit(Request::new().set("user", user).unwrap())
-            .unwrap()
+        let mut request = Request::new();
+        // Like requests would share a row.
+        request.set("time-limit", &format!("{place}h")).unwrap();
+        library.submit(request.set("user", user).unwrap()).unwrap()
     };
     let _waiters: Vec<_> = (1..=40).map(submit).collect();
     let text = printed(&pool, "");
@@ -144,6 +145,8 @@ fn every_kind_of_lease_fits_80_columns() {
     for command in [
         "status",
         "status --all",
+        "status --mine",
+        "status --by-user",
         "history",
         "history --summary",
         "doctor",
@@ -196,6 +199,8 @@ fn flags_of_status_are_refused_before_other_commands() {
         "--watch history",
         "--all devices",
         "--json metrics",
+        "--mine jobs",
+        "--by-user history",
         "--json drain 0",
     ] {
         pool.run(line).exits(2).says("does not take");

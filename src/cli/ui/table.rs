@@ -9,6 +9,8 @@ pub const NOTHING: &str = "-";
 const GAP: usize = 2;
 /// The last column is folded, but other columns are clipped before it gets narrower than this.
 const NARROWEST_FOLD: usize = 24;
+/// A column that may be left out goes before others are clipped to less than this.
+const READABLE_CLIP: usize = 12;
 const NARROWEST_CLIP: usize = 5;
 
 pub fn or_nothing(value: Option<impl ToString>) -> String {
@@ -22,6 +24,8 @@ pub struct Table {
     widest: Vec<usize>,
     /// The headings of the columns that may be cut short.
     clipped: &'static [&'static str],
+    /// The headings of the columns that are left out, in this order, if clipping is not enough.
+    dropped: &'static [&'static str],
 }
 
 struct Row {
@@ -35,6 +39,7 @@ impl Table {
             rows: Vec::new(),
             widest: Vec::new(),
             clipped: &[],
+            dropped: &[],
         };
         table.row(headings.into_iter().map(|it| Tone::Strong.of(it)));
         table
@@ -42,6 +47,10 @@ impl Table {
 
     pub fn clipping(self, clipped: &'static [&'static str]) -> Self {
         Self { clipped, ..self }
+    }
+
+    pub fn dropping(self, dropped: &'static [&'static str]) -> Self {
+        Self { dropped, ..self }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<Text>>) {
@@ -91,31 +100,53 @@ impl Table {
         text
     }
 
-    /// Narrows the widest of the clipped columns until the table fits.
-    fn widths(&self, screen: Screen) -> Vec<usize> {
-        let headings = &self.rows[0].cells;
-        let mut widths = self.widest[..headings.len()].to_vec();
-        let last = widths.pop().unwrap_or(0).min(NARROWEST_FOLD);
-        let needed = last + widths.iter().map(|width| width + GAP).sum::<usize>();
-        for _ in screen.columns.unwrap_or(needed)..needed {
-            let widest = (0..widths.len())
-                .filter(|&at| self.clipped.contains(&headings[at].as_str()))
-                .max_by_key(|&at| widths[at]);
-            match widest.filter(|&at| widths[at] > NARROWEST_CLIP) {
-                Some(at) => widths[at] -= 1,
-                None => break,
+    /// The width of each column but the last, or None for a column that is left out.
+    fn widths(&self, screen: Screen) -> Vec<Option<usize>> {
+        for count in 0..self.dropped.len() {
+            if let (widths, true) = self.fit(&self.dropped[..count], READABLE_CLIP, screen) {
+                return widths;
             }
         }
-        widths
+        self.fit(self.dropped, NARROWEST_CLIP, screen).0
+    }
+
+    /// Narrows the widest of the clipped columns until the table fits, and says whether it does.
+    fn fit(
+        &self,
+        dropped: &[&str],
+        narrowest: usize,
+        screen: Screen,
+    ) -> (Vec<Option<usize>>, bool) {
+        let headings = &self.rows[0].cells;
+        let shown =
+            |(heading, &width): (&Text, _)| (!dropped.contains(&heading.as_str())).then_some(width);
+        let mut widths: Vec<Option<usize>> = headings.iter().zip(&self.widest).map(shown).collect();
+        let last = widths.pop().flatten().unwrap_or(0).min(NARROWEST_FOLD);
+        let needed = last
+            + widths
+                .iter()
+                .flatten()
+                .map(|width| width + GAP)
+                .sum::<usize>();
+        for _ in screen.columns.unwrap_or(needed)..needed {
+            let clipped = widths.iter_mut().zip(headings);
+            let clipped = clipped.filter(|(_, heading)| self.clipped.contains(&heading.as_str()));
+            match clipped.flat_map(|(width, _)| width).max() {
+                Some(widest) if *widest > narrowest => *widest -= 1,
+                _ => return (widths, false),
+            }
+        }
+        (widths, true)
     }
 }
 
-fn render_cells(cells: &[Text], widths: &[usize], screen: Screen) -> String {
+fn render_cells(cells: &[Text], widths: &[Option<usize>], screen: Screen) -> String {
     let Some((last, others)) = cells.split_last() else {
         return String::new();
     };
     let (mut line, mut indent) = (String::new(), 0);
     for (cell, &width) in others.iter().zip(widths) {
+        let Some(width) = width else { continue };
         let shown = clip(cell.as_str(), width);
         line += &screen.paint(&shown, cell.tone);
         line += &" ".repeat((width + GAP).saturating_sub(shown.width()));

@@ -2,15 +2,16 @@
 
 use gpudibs::{DeviceProcess, DeviceState, DeviceStatus, LeaseState, LeaseStatus, format_size};
 
-use super::{Detail, View};
+use super::fold::list_labels;
+use super::{Detail, View, leases};
 use crate::ui::screen::{Text, Tone, clip};
 use crate::ui::table::{Table, or_nothing};
 
-/// The width, in columns, of a user's or a program's name.
+/// The width, in columns, of the name of a user, a lease or a program.
 const LONGEST_NAME: usize = 20;
 const MOST_USES: usize = 8;
 
-impl View<'_> {
+impl<'a> View<'a> {
     /// Such as "8 x NVIDIA H100: 2 free."
     pub(super) fn gpu_summary(&self) -> Option<String> {
         let devices = &self.snapshot.devices;
@@ -39,7 +40,10 @@ impl View<'_> {
     }
 
     pub(super) fn gpus(&self) -> Option<Table> {
-        let mut devices: Vec<_> = self.snapshot.devices.iter().collect();
+        let devices = self.snapshot.devices.iter();
+        let mut devices: Vec<_> = devices
+            .filter(|it| !self.mine || self.is_used_by_caller(it))
+            .collect();
         devices.sort_by_key(|device| device.index.unwrap_or(u32::MAX));
         let mut table =
             Table::new(["GPU", "STATE", "USED", "MEMORY", "UTIL", "HOLDER"]).clipping(&["GPU"]);
@@ -60,6 +64,13 @@ impl View<'_> {
             uses.for_each(|more| table.continue_row(more));
         }
         (!devices.is_empty()).then_some(table)
+    }
+
+    fn is_used_by_caller(&self, device: &DeviceStatus) -> bool {
+        let holders = device.leases.iter().filter_map(|&id| self.lease(id));
+        let users = device.processes.iter().filter_map(|it| it.user.as_ref());
+        let mut users = users.chain(holders.map(|lease| &lease.user));
+        users.any(|user| *user == self.caller)
     }
 
     /// A line for each holder and for each user without a lease, after the device's own reason.
@@ -83,7 +94,9 @@ impl View<'_> {
             && unleased.len() == device.processes.len();
         let reason = device.reason.as_ref().filter(|_| !reason_is_redundant);
         let mut lines = Vec::from_iter(reason.map(|reason| tone(device.state).of(reason)));
-        if device.memory_booked > 0 {
+        let rows = self.rows(holders.iter().copied());
+        // A single row such as "4 x 18 GiB" already gives the total.
+        if device.memory_booked > 0 && !(self.folds() && rows.len() == 1) {
             lines.push(format!("{} booked as shares", format_size(device.memory_booked)).into());
         }
         lines.extend(
@@ -91,9 +104,9 @@ impl View<'_> {
                 .into_iter()
                 .map(|it| unleased_use(it, it.lease.and_then(|id| self.lease(id)))),
         );
-        for lease in holders {
-            lines.push(self.holder(lease, device));
-            lines.extend(lease.over_booking.then(|| excess(lease, device)));
+        for row in rows {
+            lines.push(self.holder(&row, device));
+            lines.extend(row[0].over_booking.then(|| excess(row[0], device)));
         }
         if lines.len() > MOST_USES && self.detail != Detail::All {
             let more = lines.split_off(MOST_USES - 1).len();
@@ -102,7 +115,9 @@ impl View<'_> {
         lines
     }
 
-    fn holder(&self, lease: &LeaseStatus, device: &DeviceStatus) -> Text {
+    fn holder(&self, row: &[&LeaseStatus], device: &DeviceStatus) -> Text {
+        let lease = row[0];
+        let names = list_labels(row.iter().flat_map(|it| &it.name), LONGEST_NAME);
         let is_inner = lease
             .within
             .is_some_and(|outer| device.leases.contains(&outer));
@@ -110,17 +125,24 @@ impl View<'_> {
             "{}{} ({}) {}",
             if is_inner { "  " } else { "" },
             clip(&lease.user, LONGEST_NAME),
-            clip(&lease.program, LONGEST_NAME),
+            names.unwrap_or_else(|| clip(leases::program(lease), LONGEST_NAME)),
             self.age(lease)
         );
         let at = lease.devices.iter().position(|uuid| *uuid == device.uuid);
-        if let Some(&share) = at.and_then(|at| lease.booked.gpu_mem_bytes.get(at)) {
-            line += &format!(", {}", format_size(share));
+        let share = at.and_then(|at| lease.booked.gpu_mem_bytes.get(at));
+        match (row.len(), share.copied().map(format_size)) {
+            (1, None) => {}
+            (1, Some(share)) => line += &format!(", {share}"),
+            (count, None) => line += &format!(", {count} leases"),
+            (count, Some(share)) => line += &format!(", {count} x {share}"),
         }
-        match lease.state {
-            LeaseState::Held if lease.idle => Tone::Caution.of(format!("{line}, idle")),
-            LeaseState::Held => line.into(),
-            state => Tone::Caution.of(format!("{line}, {}", state.as_str())),
+        let caveat = match lease.state {
+            LeaseState::Held => leases::idleness(lease),
+            state => Some(state.as_str().to_owned()),
+        };
+        match caveat {
+            Some(caveat) => Tone::Caution.of(format!("{line}, {caveat}")),
+            None => line.into(),
         }
     }
 }

@@ -1,15 +1,21 @@
 //! The table of leases, for holders and for the queue.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use gpudibs::{Booked, LeaseState, LeaseStatus, format_duration, format_indices, format_size};
+use gpudibs::{LeaseState, LeaseStatus, format_duration, format_size};
 
-use super::{Detail, View};
-use crate::ui::screen::{Text, Tone, clip};
+use super::fold::{clip_list, list_labels, places};
+use super::{Detail, View, index_list};
+use crate::ui::screen::Tone;
 use crate::ui::table::{NOTHING, Table};
 
 /// In columns, which makes about two lines.
-const LONGEST_NOTE: usize = 140;
+pub(super) const LONGEST_REMARK: usize = 140;
+/// The width of a folded row's list of names, and of its list of notes.
+const LONGEST_LABELS: usize = 50;
+/// The width of the places in the STATE column. More than that are given under the row.
+const LONGEST_PLACES: usize = 7;
 
 pub(super) fn new_table(first_heading: &str) -> Table {
     Table::new([
@@ -22,13 +28,14 @@ pub(super) fn new_table(first_heading: &str) -> Table {
         "AGE",
     ])
     .clipping(&["GPUS", "USER", "PROGRAM"])
+    .dropping(&["PID"])
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
     /// Everything that is not in the queue, with each inner lease after its outer one.
     pub(super) fn holders(&self) -> Option<Table> {
-        let leases = self.snapshot.leases.iter();
-        let mut holders: Vec<_> = leases
+        let mut holders: Vec<_> = self
+            .listed()
             .filter(|it| it.state != LeaseState::Waiting)
             .collect();
         holders.sort_by_cached_key(|lease| {
@@ -39,54 +46,49 @@ impl View<'_> {
             (lease.state == LeaseState::Suspended, ids)
         });
         let mut table = new_table("LEASE");
-        for lease in &holders {
-            self.add_lease(&mut table, lease);
-            if let Some(reason) = why_not_simply_held(lease) {
+        for row in self.rows(holders.iter().copied()) {
+            self.add_row(&mut table, &row);
+            if let Some(reason) = reason(row[0]) {
                 table.remark(Tone::Caution.of(reason));
             }
         }
         (!holders.is_empty()).then_some(table)
     }
 
-    pub(super) fn add_lease(&self, table: &mut Table, lease: &LeaseStatus) {
-        let state = lease.state.as_str();
-        let own = if lease.user == self.caller {
-            Tone::Strong
-        } else {
-            Tone::Plain
-        };
+    pub(super) fn add_row(&self, table: &mut Table, row: &[&LeaseStatus]) {
+        let lease = row[0];
+        let (state, own) = (lease.state.as_str(), self.tone_of(&lease.user));
         table.row([
-            own.of(lease.id.to_string()),
+            own.of(match row.len() - 1 {
+                0 => lease.id.to_string(),
+                more => format!("{} +{more}", lease.id),
+            }),
             match (lease.position, lease.state) {
-                (Some(position), _) => own.of(format!("{state} #{position}")),
+                (Some(_), _) => own.of(format!(
+                    "{state} #{}",
+                    clip_list(&places(row), LONGEST_PLACES)
+                )),
                 (None, LeaseState::Held) => Tone::Busy.of(state),
                 (None, _) => Tone::Caution.of(state),
             },
-            self.gpus_of(lease).into(),
+            self.gpus_of(row).into(),
             own.of(&lease.user),
             lease.pid.to_string().into(),
-            Text::from(&lease.program),
-            self.age(lease).into(),
+            program(lease).into(),
+            match idleness(lease) {
+                Some(idle) => Tone::Caution.of(format!("{}, {idle}", self.age(lease))),
+                None => self.age(lease).into(),
+            },
         ]);
-        if self.detail == Detail::Brief {
-            return;
-        }
-        if let Some(note) = &lease.note {
-            let longest = if self.detail == Detail::All {
-                usize::MAX
-            } else {
-                LONGEST_NOTE
-            };
-            table.remark(Tone::Faint.of(format!("note: {}", clip(note, longest))));
-        }
-        if let Some(details) = self.details(lease) {
+        if let Some(details) = self.details(row).filter(|_| self.detail != Detail::Brief) {
             table.remark(Tone::Faint.of(details));
         }
     }
 
-    fn gpus_of(&self, lease: &LeaseStatus) -> String {
-        if matches!(lease.state, LeaseState::Waiting | LeaseState::Suspended) {
-            return format!("wants {}", lease.gpus);
+    /// What each waiter wants, or what the holders have between them.
+    fn gpus_of(&self, row: &[&LeaseStatus]) -> String {
+        if matches!(row[0].state, LeaseState::Waiting | LeaseState::Suspended) {
+            return format!("wants {}", row[0].gpus);
         }
         let index_of = |uuid: &String| {
             self.snapshot
@@ -95,32 +97,40 @@ impl View<'_> {
                 .find(|it| it.uuid == *uuid)?
                 .index
         };
-        match lease
-            .devices
-            .iter()
-            .map(index_of)
-            .collect::<Option<Vec<u32>>>()
-        {
+        let uuids = row.iter().flat_map(|lease| &lease.devices);
+        match uuids.map(index_of).collect::<Option<Vec<u32>>>() {
             Some(indices) if indices.is_empty() => NOTHING.to_owned(),
-            Some(indices) => super::index_list(indices),
-            None => format!("has {}", lease.devices.len()),
+            Some(indices) => index_list(indices),
+            None => format!("has {}", row[0].devices.len()),
         }
     }
 
-    fn details(&self, lease: &LeaseStatus) -> Option<String> {
-        let held = self
-            .snapshot
-            .devices
-            .iter()
-            .filter(|it| lease.devices.contains(&it.uuid));
-        let instances = held.filter_map(|it| Some(format!("MIG {}", it.mig.as_ref()?)));
-        let booked: Vec<String> = instances.chain(sizes(&lease.booked)).collect();
-        let named = |name| format!("name: {name}, attempt {}", lease.attempt);
+    pub(super) fn mig_profiles(&self, lease: &LeaseStatus) -> Vec<&'a String> {
+        let devices = self.snapshot.devices.iter();
+        let held = devices.filter(|it| lease.devices.contains(&it.uuid));
+        held.flat_map(|it| &it.mig).collect()
+    }
+
+    fn details(&self, row: &[&LeaseStatus]) -> Option<String> {
+        let lease = row[0];
+        let longest = match (self.detail, row.len()) {
+            (Detail::All, _) => usize::MAX,
+            (_, 1) => LONGEST_REMARK,
+            _ => LONGEST_LABELS,
+        };
+        let names = list_labels(row.iter().flat_map(|it| &it.name), longest);
+        let notes = list_labels(row.iter().flat_map(|it| &it.note), longest);
+        let places = Some(places(row)).filter(|all| clip_list(all, LONGEST_PLACES) != *all);
+        let instances = self.mig_profiles(lease).into_iter();
+        let instances = instances.map(|profile| format!("MIG {profile}"));
+        let booked: Vec<String> = instances.chain(sizes(row)).collect();
         let parts = [
+            places.map(|all| format!("places: #{}", clip_list(&all, LONGEST_REMARK))),
+            names.map(|names| format!("name: {names}")),
+            notes.map(|notes| format!("note: {notes}")),
             lease.within.map(|outer| format!("within {outer}")),
-            lease.name.as_ref().map(named),
             scheduling_keys(lease),
-            self.times(lease),
+            self.times(row),
             (!booked.is_empty()).then(|| format!("booked: {}", booked.join(", "))),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
@@ -128,23 +138,42 @@ impl View<'_> {
     }
 
     /// Such as "time limit: 2h, 1h10m left". A stopping lease's reason gives its grace.
-    fn times(&self, lease: &LeaseStatus) -> Option<String> {
-        let until = |time: u64| super::seconds(time.saturating_sub(self.now));
-        let limit = lease.time_limit_ms.map(Duration::from_millis);
-        let ends_by = lease.ends_by.filter(|_| lease.stop.is_none());
+    fn times(&self, row: &[&LeaseStatus]) -> Option<String> {
+        let until = |time: fn(&LeaseStatus) -> Option<u64>| {
+            let times = row.iter().filter_map(|lease| time(lease));
+            let [soonest, latest] = [times.clone().min()?, times.max()?]
+                .map(|time| super::seconds(time.saturating_sub(self.now)));
+            Some(match soonest == latest {
+                true => soonest,
+                false => format!("{soonest} to {latest}"),
+            })
+        };
         let parts = [
-            limit.map(|limit| format!("time limit: {}", format_duration(limit))),
-            ends_by.map(|end| format!("{} left", until(end))),
-            lease
-                .starts_by
-                .map(|start| format!("promised a start in {}", until(start))),
+            row[0]
+                .time_limit_ms
+                .map(|limit| format!("time limit: {}", millis(limit))),
+            until(|it| it.ends_by.filter(|_| it.stop.is_none())).map(|time| format!("{time} left")),
+            until(|it| it.starts_by).map(|time| format!("promised a start in {time}")),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
         (!parts.is_empty()).then(|| parts.join(", "))
     }
 }
 
-fn why_not_simply_held(lease: &LeaseStatus) -> Option<String> {
+fn millis(count: u64) -> String {
+    format_duration(Duration::from_millis(count))
+}
+
+pub(super) fn program(lease: &LeaseStatus) -> &str {
+    &lease.program
+}
+
+pub(super) fn idleness(lease: &LeaseStatus) -> Option<String> {
+    lease.idle.then(|| "idle".to_owned())
+}
+
+/// Why the lease waits, or is not simply held.
+pub(super) fn reason(lease: &LeaseStatus) -> Option<String> {
     let reason = lease.reason.as_ref()?;
     let seconds_left = lease
         .stop
@@ -157,7 +186,7 @@ fn why_not_simply_held(lease: &LeaseStatus) -> Option<String> {
 }
 
 /// The lease's application and scheduling keys, where they are not the defaults.
-fn scheduling_keys(lease: &LeaseStatus) -> Option<String> {
+pub(super) fn scheduling_keys(lease: &LeaseStatus) -> Option<String> {
     let terms = [
         lease.app.as_ref().map(|app| format!("app: {app}")),
         lease.group.as_ref().map(|group| format!("group: {group}")),
@@ -165,13 +194,15 @@ fn scheduling_keys(lease: &LeaseStatus) -> Option<String> {
         (lease.queue != "default").then(|| format!("queue: {}", lease.queue)),
         (lease.priority != 0).then(|| format!("priority: {}", lease.priority)),
         lease.preemptible.then(|| "preemptible".to_owned()),
-        (lease.name.is_none() && lease.attempt > 1).then(|| format!("attempt {}", lease.attempt)),
+        (lease.attempt > 1).then(|| format!("attempt {}", lease.attempt)),
     ];
     let terms: Vec<String> = terms.into_iter().flatten().collect();
     (!terms.is_empty()).then(|| terms.join(", "))
 }
 
-fn sizes(booked: &Booked) -> impl Iterator<Item = String> {
+/// The amounts that each lease has booked, and the ports and addresses of them all.
+fn sizes(row: &[&LeaseStatus]) -> impl Iterator<Item = String> {
+    let booked = &row[0].booked;
     let mut shares: Vec<String> = booked
         .gpu_mem_bytes
         .iter()
@@ -181,7 +212,8 @@ fn sizes(booked: &Booked) -> impl Iterator<Item = String> {
     if shares.iter().all(|share| *share == shares[0]) {
         shares.truncate(1);
     }
-    let ports: Vec<u32> = booked.ports.iter().copied().map(u32::from).collect();
+    let ports = row.iter().flat_map(|lease| &lease.booked.ports);
+    let ports: Vec<u32> = ports.copied().map(u32::from).collect();
     let host = [
         ("gpu-mem", (!shares.is_empty()).then(|| shares.join(" + "))),
         (
@@ -190,10 +222,16 @@ fn sizes(booked: &Booked) -> impl Iterator<Item = String> {
         ),
         ("host-mem", booked.host_mem_bytes.map(format_size)),
         ("disk", booked.disk_bytes.map(format_size)),
-        ("ports", (!ports.is_empty()).then(|| format_indices(&ports))),
+        ("ports", (!ports.is_empty()).then(|| index_list(ports))),
     ];
-    let named = booked.resources.iter();
-    let named = named.map(|(name, addresses)| format!("{name} {}", addresses.join(",")));
+    let mut named = BTreeMap::<&str, Vec<&str>>::new();
+    for (name, addresses) in row.iter().flat_map(|lease| &lease.booked.resources) {
+        let addresses = addresses.iter().map(String::as_str);
+        named.entry(name).or_default().extend(addresses);
+    }
+    let named = named
+        .into_iter()
+        .map(|(name, addresses)| format!("{name} {}", addresses.join(",")));
     host.into_iter()
         .filter_map(|(key, size)| Some(format!("{key} {}", size?)))
         .chain(named)

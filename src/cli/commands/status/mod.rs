@@ -1,18 +1,24 @@
 //! `gpudibs status`: the GPUs, then their holders and the queue.
 
+mod fold;
 mod gpus;
 mod leases;
 mod queue;
+mod reader;
+mod users;
 mod watch;
 
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use gpudibs::{LeaseId, LeaseStatus, Options, Pool, Snapshot, format_duration, format_indices};
 
+use self::reader::{Reader, Status};
+use self::users::UserStatus;
 use crate::failure::{Exit, Result};
 use crate::sys::locale;
 use crate::ui::output::{print, print_json, warn};
-use crate::ui::screen::{Screen, Tone};
+use crate::ui::screen::{Screen, Text, Tone};
 use crate::ui::table::Table;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,29 +29,46 @@ enum Detail {
     All,
 }
 
+/// What the flags ask to see.
+#[derive(Clone, Copy)]
+struct Selection {
+    detail: Detail,
+    mine: bool,
+}
+
 pub fn show(options: &Options, is_set: impl Fn(&'static str) -> bool) -> Result<Exit> {
     let pool = Pool::open_with(options)?;
+    let mut reader = Reader::new(&pool, is_set("by-user"));
     let detail = if is_set("all") {
         Detail::All
     } else {
         Detail::Usual
     };
+    let mine = is_set("mine");
+    let selection = Selection { detail, mine };
     if is_set("watch") {
-        return watch::watch(&pool, detail, is_set("json"));
+        return watch::watch(reader, selection, is_set("json"));
     }
-    let snapshot = pool.snapshot()?;
+    let status = reader.read()?;
     if is_set("json") {
-        warn(&snapshot.warnings);
-        print_json(&snapshot)?;
+        warn(&status.snapshot.warnings);
+        print_json(&for_json(status, selection))?;
     } else {
-        print_once(&snapshot, detail)?;
+        print_once(&status, selection)?;
     }
     Ok(Exit::SUCCESS)
 }
 
-fn print_once(snapshot: &Snapshot, detail: Detail) -> Result<()> {
-    warn(&snapshot.warnings);
-    print(&View::new(snapshot, detail).render(Screen::of_stdout()))
+fn for_json(mut status: Status, selection: Selection) -> Status {
+    if selection.mine {
+        status.keep_only(&locale::user_name());
+    }
+    status
+}
+
+fn print_once(status: &Status, selection: Selection) -> Result<()> {
+    warn(&status.snapshot.warnings);
+    print(&View::new(status, selection).render(Screen::of_stdout()))
 }
 
 pub fn metrics(options: &Options) -> Result<Exit> {
@@ -53,21 +76,30 @@ pub fn metrics(options: &Options) -> Result<Exit> {
     Ok(Exit::SUCCESS)
 }
 
-/// A snapshot as one user sees it now.
+/// A status as one user sees it now.
 struct View<'a> {
     snapshot: &'a Snapshot,
+    /// With `--by-user`.
+    users: Option<&'a [UserStatus]>,
+    /// The leases that have inner ones.
+    outer_leases: HashSet<LeaseId>,
     detail: Detail,
+    mine: bool,
     caller: String,
     /// Unix seconds.
     now: u64,
 }
 
 impl<'a> View<'a> {
-    fn new(snapshot: &'a Snapshot, detail: Detail) -> Self {
+    fn new(status: &'a Status, Selection { detail, mine }: Selection) -> Self {
         let now = SystemTime::now().duration_since(UNIX_EPOCH);
+        let snapshot = &status.snapshot;
         Self {
             snapshot,
+            users: status.by_user.as_ref().map(|it| &it.users[..]),
+            outer_leases: snapshot.leases.iter().filter_map(|it| it.within).collect(),
             detail,
+            mine,
             caller: locale::user_name(),
             now: now.unwrap_or_default().as_secs(),
         }
@@ -85,12 +117,52 @@ impl<'a> View<'a> {
             .chain([self.queue_summary()])
             .collect();
         heading += &screen.paragraph(summary.join(" "), 0);
-        // The GPUs' table names their holders too.
-        let holders = self.holders().filter(|_| self.detail != Detail::Brief);
-        let tables = [self.gpus(), self.resources(), holders, self.queue()];
+        let tables = match self.users {
+            Some(users) => vec![self.users(users)],
+            None => {
+                // The GPUs' table names their holders too.
+                let holders = self.holders().filter(|_| self.detail != Detail::Brief);
+                let resources = self.resources().filter(|_| !self.mine);
+                vec![self.gpus(), resources, holders, self.queue()]
+            }
+        };
         let tables = tables.iter().flatten().map(|table| table.render(screen));
         let parts: Vec<_> = [heading].into_iter().chain(tables).collect();
-        parts.join("\n")
+        let footer = self.footer().map(|text| screen.paragraph(text, 0));
+        parts.join("\n") + &footer.unwrap_or_default()
+    }
+
+    fn footer(&self) -> Option<Text> {
+        let count = self.listed().count();
+        if self.mine && count == 0 {
+            let user = &self.caller;
+            return Some(
+                format!("You ({user}) have no leases and no requests in the queue.").into(),
+            );
+        }
+        let has_legend = self.users.is_none() && self.detail == Detail::Usual;
+        (has_legend && self.rows(self.listed()).len() < count).then(|| {
+            Tone::Faint.of("+N stands for N more leases like that one, which --all lists.")
+        })
+    }
+
+    /// Whether this user's leases get rows.
+    fn lists(&self, user: &str) -> bool {
+        !self.mine || user == self.caller
+    }
+
+    fn listed(&self) -> impl Iterator<Item = &'a LeaseStatus> {
+        let leases = self.snapshot.leases.iter();
+        leases.filter(|lease| self.lists(&lease.user))
+    }
+
+    /// Makes the caller's own rows stand out.
+    fn tone_of(&self, user: &str) -> Tone {
+        if user == self.caller {
+            Tone::Strong
+        } else {
+            Tone::Plain
+        }
     }
 
     fn resources(&self) -> Option<Table> {

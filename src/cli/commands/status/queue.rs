@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use gpudibs::{LeaseState, LeaseStatus, format_indices};
+use gpudibs::{LeaseState, LeaseStatus};
 
+use super::fold::{clip_list, places};
 use super::{Detail, View, leases};
-use crate::ui::screen::{Tone, clip};
+use crate::ui::screen::Tone;
 use crate::ui::table::Table;
 
 /// How many users are named in the summary of the requests that get no row.
 const MOST_USERS: usize = 4;
 
-impl View<'_> {
-    fn waiters(&self) -> impl Iterator<Item = &LeaseStatus> {
+impl<'a> View<'a> {
+    fn waiters(&self) -> impl Iterator<Item = &'a LeaseStatus> {
         let leases = self.snapshot.leases.iter();
         leases.filter(|lease| lease.state == LeaseState::Waiting)
     }
@@ -29,40 +30,56 @@ impl View<'_> {
     }
 
     pub(super) fn queue(&self) -> Option<Table> {
-        self.waiters().next()?;
-        // This many requests from the front get a row, and as many of the caller's own.
+        let rows = self.rows(self.waiters().filter(|lease| self.lists(&lease.user)));
+        rows.first()?;
+        // This many rows from the front are shown, and as many of the caller's own.
         let most = match self.detail {
             Detail::Brief => 2,
             Detail::Usual => 10,
             Detail::All => usize::MAX,
         };
         let mut table = leases::new_table("QUEUE");
-        let (mut own, mut left_out, mut last_reason) = (0, Vec::new(), None);
-        for (at, lease) in self.waiters().enumerate() {
-            let is_own = lease.user == self.caller;
+        let (mut own, mut left_out, mut last_reason) = (0, Vec::new(), String::new());
+        for (at, row) in rows.into_iter().enumerate() {
+            let is_own = row[0].user == self.caller;
             own += usize::from(is_own);
             if at >= most && !(is_own && own <= most) {
-                left_out.push(lease);
+                left_out.extend(row);
                 continue;
             }
-            self.add_lease(&mut table, lease);
-            let reason = lease.reason.as_deref();
-            if std::mem::replace(&mut last_reason, reason) != reason {
-                table.remark(reason.unwrap_or_default());
+            self.add_row(&mut table, &row);
+            let reason = leases::reason(row[0]).unwrap_or_default();
+            if reason != last_reason && self.folds() {
+                table.remark(abridged(&reason, &last_reason));
+            } else if reason != last_reason {
+                table.remark(&reason);
             }
+            last_reason = reason;
         }
         if !left_out.is_empty() {
             let (count, users) = (left_out.len(), by_user(&left_out));
             table.remark(Tone::Faint.of(format!("{count} more, which --all lists: {users}")));
         }
-        let own = left_out.iter().filter(|lease| lease.user == self.caller);
-        let places: Vec<u32> = own.filter_map(|lease| lease.position).collect();
-        if !places.is_empty() {
-            let places = format_indices(&places);
-            table.remark(Tone::Strong.of(format!("yours among them: #{}", clip(&places, 140))));
+        left_out.sort_by_key(|lease| lease.position);
+        let own = places(left_out.iter().filter(|lease| lease.user == self.caller));
+        if !own.is_empty() {
+            let own = clip_list(&own, leases::LONGEST_REMARK);
+            table.remark(Tone::Strong.of(format!("yours among them: #{own}")));
         }
         Some(table)
     }
+}
+
+/// On a full host every reason has the same long list of holders, which is then given only once.
+fn abridged(reason: &str, above: &str) -> String {
+    const SAME: &str = "waiting for the same";
+    let is_repeated = |clause: &str| {
+        clause.starts_with("waiting for ")
+            && clause.len() > SAME.len()
+            && above.split("; ").any(|it| it == clause)
+    };
+    let clauses = reason.split("; ");
+    Vec::from_iter(clauses.map(|it| if is_repeated(it) { SAME } else { it })).join("; ")
 }
 
 /// Such as "ana 180, bo 7", the largest first.

@@ -4,9 +4,8 @@ use std::io::stdout;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use gpudibs::{Pool, Snapshot};
-
-use super::{Detail, View, print_once};
+use super::reader::{Reader, Status};
+use super::{Detail, Selection, View, for_json, print_once};
 use crate::failure::{Exit, Result};
 use crate::supervisor::watchdog::interruptibly;
 use crate::sys::descriptors::wait_readable;
@@ -20,14 +19,14 @@ const PERIOD: Duration = Duration::from_secs(2);
 const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 const LEAVE: &str = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
-pub(super) fn watch(pool: &Pool, detail: Detail, json: bool) -> Result<Exit> {
+pub(super) fn watch(mut reader: Reader, selection: Selection, json: bool) -> Result<Exit> {
     if takes_escapes(stdout()) && !json {
-        return in_place(pool, detail);
+        return in_place(reader, selection);
     }
     loop {
-        match pool.snapshot() {
-            Ok(snapshot) if json => print(&json_line(&snapshot)?)?,
-            Ok(snapshot) => print_once(&snapshot, detail).and_then(|()| print("\n"))?,
+        match reader.read() {
+            Ok(status) if json => print(&json_line(&for_json(status, selection))?)?,
+            Ok(status) => print_once(&status, selection).and_then(|()| print("\n"))?,
             Err(error) => say(error),
         }
         std::thread::sleep(PERIOD);
@@ -53,16 +52,17 @@ impl Drop for AlternateScreen {
     }
 }
 
-fn in_place(pool: &Pool, detail: Detail) -> Result<Exit> {
+fn in_place(mut reader: Reader, selection: Selection) -> Result<Exit> {
+    let pool = reader.pool;
     let signals = Signals::block()?;
     let ctrl_z = block_ctrl_z()?;
     let mut screen = None;
     let (mut latest, mut trouble, mut due) = (None, None, Instant::now());
     loop {
         if Instant::now() >= due {
-            let look = || Ok(pool.snapshot());
+            let look = || Ok(reader.read());
             match interruptibly(pool, &signals, AlternateScreen::end, look)? {
-                Ok(snapshot) => (latest, trouble) = (Some(snapshot), None),
+                Ok(status) => (latest, trouble) = (Some(status), None),
                 Err(error) => trouble = Some(format!("Out of date: {error}")),
             }
             due = Instant::now() + PERIOD;
@@ -71,7 +71,7 @@ fn in_place(pool: &Pool, detail: Detail) -> Result<Exit> {
             if screen.is_none() {
                 screen = Some(AlternateScreen::begin()?);
             }
-            print(&frame(latest.as_ref(), trouble.as_ref(), detail))?;
+            print(&frame(latest.as_ref(), trouble.as_ref(), selection))?;
         }
         let fds = [Some(signals.as_fd()), Some(ctrl_z.as_fd())];
         let [_, suspended] = wait_readable(fds, Some(due))?;
@@ -84,21 +84,25 @@ fn in_place(pool: &Pool, detail: Detail) -> Result<Exit> {
 }
 
 /// Overwrites the window, which clearing it first would make flicker.
-fn frame(snapshot: Option<&Snapshot>, trouble: Option<&String>, detail: Detail) -> String {
+fn frame(status: Option<&Status>, trouble: Option<&String>, selection: Selection) -> String {
     let screen = Screen::of_stdout();
     let rows = terminal::size(stdout()).map_or(usize::MAX, |size| size.rows);
     let render = |detail| {
-        let warnings = snapshot.iter().flat_map(|snapshot| &snapshot.warnings);
+        let warnings = status.iter().flat_map(|it| &it.snapshot.warnings);
         let alarms = trouble
             .into_iter()
             .chain(warnings)
             .flat_map(|it| it.lines());
         let alarms = alarms.map(|line| screen.paragraph(Tone::Bad.of(line), 0));
-        let status = snapshot.map(|snapshot| View::new(snapshot, detail).render(screen));
+        let selection = Selection {
+            detail,
+            ..selection
+        };
+        let status = status.map(|status| View::new(status, selection).render(screen));
         alarms.chain(status).collect::<String>()
     };
-    let mut text = render(detail);
-    if text.lines().count() > rows && detail == Detail::Usual {
+    let mut text = render(selection.detail);
+    if text.lines().count() > rows && selection.detail == Detail::Usual {
         text = render(Detail::Brief);
     }
     let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
