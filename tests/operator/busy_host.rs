@@ -113,8 +113,11 @@ fn leases_that_differ_in_what_a_row_says_are_not_folded() {
         "gpu-mem=1G note=a",
         "gpus=8",
         "gpus=7",
+        "devices=0",
+        "devices=1",
     ];
     let mut leases = Vec::from(keys.map(|keys| submit(&library, keys)));
+    assert_eq!(pool.status().leases_in("waiting").len(), 4);
     assert_eq!(rows(&printed(&pool, ""), &leases).len(), keys.len());
     assert!(!printed(&pool, "").contains("+N"));
 

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use gpudibs::{LeaseStatus, format_indices};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Detail, View, leases};
+use super::{Detail, View, leases, queue};
 use crate::ui::screen::clip;
 
 /// Up to this many leases each get a row, since their ids are worth more than the space.
@@ -41,9 +41,17 @@ impl<'a> View<'a> {
             (booked.host_mem_bytes, booked.disk_bytes),
             (booked.ports.len(), Vec::from_iter(booked.resources.keys())),
         );
+        // The reason begins with the size that a waiter asks for, and goes on to its obstacles.
+        let mut reason = leases::reason(lease).unwrap_or_default();
+        if let Some(end) = reason
+            .find(" requested")
+            .filter(|_| !lease.obstacles.is_empty())
+        {
+            reason.truncate(end);
+        }
         let state = (
             lease.state.as_str(),
-            leases::reason(lease),
+            (reason, queue::lasting_obstacles(lease)),
             leases::idleness(lease),
             lease.starts_by.is_some(),
         );

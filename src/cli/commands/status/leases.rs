@@ -172,7 +172,7 @@ pub(super) fn idleness(lease: &LeaseStatus) -> Option<String> {
     lease.idle.then(|| "idle".to_owned())
 }
 
-/// Why the lease waits, or is not simply held.
+/// Why the lease is not simply held, with what is left of its grace.
 pub(super) fn reason(lease: &LeaseStatus) -> Option<String> {
     let reason = lease.reason.as_ref()?;
     let seconds_left = lease

@@ -39,7 +39,7 @@ impl<'a> View<'a> {
             Detail::All => usize::MAX,
         };
         let mut table = leases::new_table("QUEUE");
-        let (mut own, mut left_out, mut last_reason) = (0, Vec::new(), String::new());
+        let (mut own, mut left_out, mut above) = (0, Vec::new(), None);
         for (at, row) in rows.into_iter().enumerate() {
             let is_own = row[0].user == self.caller;
             own += usize::from(is_own);
@@ -48,13 +48,9 @@ impl<'a> View<'a> {
                 continue;
             }
             self.add_row(&mut table, &row);
-            let reason = leases::reason(row[0]).unwrap_or_default();
-            if reason != last_reason && self.folds() {
-                table.remark(abridged(&reason, &last_reason));
-            } else if reason != last_reason {
-                table.remark(&reason);
+            if let Some(reason) = self.reason_below(above.replace(row[0]), row[0]) {
+                table.remark(reason);
             }
-            last_reason = reason;
         }
         if !left_out.is_empty() {
             let (count, users) = (left_out.len(), by_user(&left_out));
@@ -68,18 +64,35 @@ impl<'a> View<'a> {
         }
         Some(table)
     }
+
+    /// A waiter's reason, without what the row above it has said. On a full host, every reason has
+    /// the same long list of holders.
+    fn reason_below(&self, above: Option<&LeaseStatus>, lease: &LeaseStatus) -> Option<String> {
+        const BEFORE_LIST: &str = " free; waiting for ";
+        let reason = lease.reason.as_ref()?;
+        if above.is_some_and(|above| above.reason == lease.reason) {
+            return None;
+        }
+        let has_list = |it: &&LeaseStatus| it.reason.iter().any(|it| it.contains(BEFORE_LIST));
+        let obstacles = lasting_obstacles(lease);
+        let is_repeated = !obstacles.is_empty()
+            && above.filter(has_list).map(lasting_obstacles) == Some(obstacles);
+        Some(match reason.split_once(BEFORE_LIST) {
+            Some((size, list)) if is_repeated && self.folds() => {
+                let advice = list.find("; ").map_or("", |at| &list[at..]);
+                format!("{size}{BEFORE_LIST}the same{advice}")
+            }
+            _ => reason.clone(),
+        })
+    }
 }
 
-/// On a full host every reason has the same long list of holders, which is then given only once.
-fn abridged(reason: &str, above: &str) -> String {
-    const SAME: &str = "waiting for the same";
-    let is_repeated = |clause: &str| {
-        clause.starts_with("waiting for ")
-            && clause.len() > SAME.len()
-            && above.split("; ").any(|it| it == clause)
-    };
-    let clauses = reason.split("; ");
-    Vec::from_iter(clauses.map(|it| if is_repeated(it) { SAME } else { it })).join("; ")
+/// What is in a waiter's way, other than the requests ahead, which differ with each place.
+pub(super) fn lasting_obstacles(lease: &LeaseStatus) -> Vec<&String> {
+    let lines = lease.obstacles.iter();
+    lines
+        .filter(|line| !line.contains(", who is ahead in the queue for "))
+        .collect()
 }
 
 /// Such as "ana 180, bo 7", the largest first.
