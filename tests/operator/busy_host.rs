@@ -37,8 +37,13 @@ fn shown_in(pool: &TestPool, columns: usize, arguments: &str) -> String {
     status.run().succeeds().stdout
 }
 
+/// Without the obstacles, which give ages that change from one look to the next.
 fn json_of(pool: &TestPool, arguments: &str) -> Value {
-    serde_json::from_str(&pool.run(arguments).succeeds().stdout).unwrap()
+    let mut json: Value = serde_json::from_str(&pool.run(arguments).succeeds().stdout).unwrap();
+    for lease in json["leases"].as_array_mut().unwrap() {
+        lease["obstacles"].take();
+    }
+    json
 }
 
 /// The leases whose ids start a line, by their index.
@@ -171,7 +176,7 @@ fn mine_has_only_the_callers_leases_and_gpus() {
 
     let own = Vec::from_iter((10..25).chain([47]));
     assert_eq!(rows(&printed(&pool, "status --mine --all"), &leases), own);
-    let mut expected = pool.status().0;
+    let mut expected = json_of(&pool, "--json");
     let all = expected["leases"].as_array_mut().unwrap();
     all.retain(|lease| lease["user"] == "root");
     assert_eq!(json_of(&pool, "--mine --json"), expected);
@@ -236,7 +241,7 @@ fn by_user_adds_up_gpus_requests_and_the_hours_of_seven_days() {
         json!({"name": "search", "held_gpus": 0.0, "held_leases": 0, "waiting_requests": 11,
             "next_position": 5, "gpu_hours": 3.0})
     );
-    assert_eq!(json, pool.status().0);
+    assert_eq!(json, json_of(&pool, "--json"));
 }
 
 #[test]
