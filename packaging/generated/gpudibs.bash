@@ -215,7 +215,7 @@ _gpudibs() {
 
     case "${cmd}" in
         gpudibs)
-            opts="-h -V --dir --simulate --json --watch --all --help --version run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help"
+            opts="-h -V --dir --simulate --json --watch --all --mine --by-user --help --version run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1823,7 +1823,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__status)
-            opts="-h --dir --simulate --json --watch --all --help"
+            opts="-h --dir --simulate --json --watch --all --mine --by-user --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

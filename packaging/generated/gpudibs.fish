@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_gpudibs_global_optspecs
-    string join \n dir= simulate= json watch all h/help V/version
+    string join \n dir= simulate= json watch all mine by-user h/help V/version
 end
 
 function __fish_gpudibs_needs_command
@@ -28,7 +28,9 @@ complete -c gpudibs -n "__fish_gpudibs_needs_command" -l dir -d 'The pool\'s sta
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -l json -d 'Print the status as JSON'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -l watch -d 'Keep the status up to date until Ctrl-C'
-complete -c gpudibs -n "__fish_gpudibs_needs_command" -l all -d 'Show the whole queue, and notes in full'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -l all -d 'Give every lease a row, and show notes in full'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -l mine -d 'Show only your leases and their GPUs'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -l by-user -d 'Show each user\'s GPUs, waiting requests and recent GPU-hours'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -s V -l version -d 'Print version'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "run" -d 'Run a command on leased GPUs'
@@ -225,7 +227,9 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand status" -l dir -d 'The p
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand status" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand status" -l json -d 'Print the status as JSON'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand status" -l watch -d 'Keep the status up to date until Ctrl-C'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand status" -l all -d 'Show the whole queue, and notes in full'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand status" -l all -d 'Give every lease a row, and show notes in full'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand status" -l mine -d 'Show only your leases and their GPUs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand status" -l by-user -d 'Show each user\'s GPUs, waiting requests and recent GPU-hours'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand status" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand devices" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand devices" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r

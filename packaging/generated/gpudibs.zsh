@@ -19,7 +19,9 @@ _gpudibs() {
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--json[Print the status as JSON]' \
 '--watch[Keep the status up to date until Ctrl-C]' \
-'--all[Show the whole queue, and notes in full]' \
+'--all[Give every lease a row, and show notes in full]' \
+'--mine[Show only your leases and their GPUs]' \
+'--by-user[Show each user'\''s GPUs, waiting requests and recent GPU-hours]' \
 '-h[Print help]' \
 '--help[Print help]' \
 '-V[Print version]' \
@@ -285,7 +287,9 @@ _arguments "${_arguments_options[@]}" : \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--json[Print the status as JSON]' \
 '--watch[Keep the status up to date until Ctrl-C]' \
-'--all[Show the whole queue, and notes in full]' \
+'--all[Give every lease a row, and show notes in full]' \
+'--mine[Show only your leases and their GPUs]' \
+'--by-user[Show each user'\''s GPUs, waiting requests and recent GPU-hours]' \
 '-h[Print help]' \
 '--help[Print help]' \
 && ret=0
