@@ -4,6 +4,7 @@ Every block with a language is an example, and is run. A comment on the line bef
 
     <!-- not run: REASON -->    leaves it out
     <!-- file: NAME -->         also gives it, as that file, to the page's other examples
+    <!-- recipe: NAME -->       leaves it to tests/recipes, which has the real tools and saves it as NAME
 """
 
 import re
@@ -13,7 +14,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 PROJECT = Path(__file__).resolve().parents[2]
-MARKER = re.compile(r"<!-- (not run|file): (\S.*?) -->\s*")
+MARKER = re.compile(r"<!-- (not run|file|recipe): (\S.*?) -->\s*")
 # Output, diagrams and synopses.
 PROSE = ("", "text")
 
@@ -62,8 +63,14 @@ class Page:
         return [example for example in self.examples if example.section == anchor]
 
     def files(self):
-        marked = [example for example in self.examples if "file" in example.markers]
-        return {example.markers["file"]: example.code for example in marked}
+        return self._marked("file")
+
+    def recipes(self):
+        return self._marked("recipe")
+
+    def _marked(self, kind):
+        marked = [example for example in self.examples if kind in example.markers]
+        return {example.markers[kind]: example.code for example in marked}
 
     def _add_anchor(self, heading):
         """As GitHub names it."""
@@ -114,6 +121,6 @@ PAGES = [
 
 
 def example_at(place):
-    """The first example of a section, such as "recipes.md#docker"."""
+    """The first example of a section, such as "recipes.md#torchrun"."""
     name, anchor = place.split("#")
     return Page(PROJECT / "docs" / name).section(anchor)[0]

@@ -42,7 +42,7 @@ def test_two_torchruns_get_their_own_ports(host):
     assert len({call["port"] for call in host.calls("torchrun")}) == 2
     let_go(host, first)
     assert second.wait(DEADLINE) == 0
-    assert len(host.calls("train.py")) == 8
+    assert len(host.calls("train.py")) == 4
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pages import PAGES, Page
 
 
 def is_exempt(example):
-    return "not run" in example.markers
+    return not {"not run", "recipe"}.isdisjoint(example.markers)
 
 
 EXAMPLES = [

@@ -52,7 +52,8 @@ def sudo(arguments):
 
 
 def torchrun(arguments):
-    options = parser("standalone", nproc_per_node="1", master_port="29500")
+    port = os.environ.get("PET_MASTER_PORT", "29500")
+    options = parser("standalone", nproc_per_node="1", master_port=port)
     options.add_argument("script", nargs=argparse.REMAINDER)
     given, gpus = options.parse_args(arguments), len(visible_uuids())
     require(given.nproc_per_node in ("gpu", str(gpus)), f"it has {gpus} GPUs")
