@@ -90,6 +90,9 @@ class Host:
         self.link("../bin/gmake", shutil.which("make"))  # CMake's choice
         for name in ("python", "python3"):
             self.link(f"../bin/{name}", sys.executable)
+        # With these beside bin/, that Python has this one's packages, such as cloudpickle.
+        for name in ("pyvenv.cfg", "lib"):
+            self.link(f"../{name}", Path(sys.prefix) / name)
         for name in COMMANDS:
             self.link(f"../bin/{name}", HERE / "stand_ins/commands.py")
         for name in JOBS:
