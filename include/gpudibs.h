@@ -222,6 +222,7 @@ void gpudibs_error_free(struct gpudibs_error *error);
 #define GPUDIBS_KEY_TIME_LIMIT "time-limit"
 #define GPUDIBS_KEY_NOTE "note"
 #define GPUDIBS_KEY_EXPORT_UUIDS "export-uuids"
+#define GPUDIBS_KEY_IDLE_TIMEOUT "idle-timeout"
 
 /* Keys for gpudibs_options_set, which describes them. */
 #define GPUDIBS_OPTION_DIR "dir"
@@ -770,6 +771,18 @@ typedef struct gpudibs_lease_status {
      * The start that others' time limits promise a waiting lease, in Unix seconds, or -1.
      */
     int64_t starts_by;
+    /**
+     * The script that its program runs, if that is an interpreter, or NULL.
+     */
+    const char *script;
+    /**
+     * How long every sample has shown its GPUs idle, or -1.
+     */
+    int64_t idle_for_ms;
+    /**
+     * Its own idle timeout or else the config's, or -1.
+     */
+    int64_t idle_timeout_ms;
 } gpudibs_lease_status;
 
 /**
@@ -831,6 +844,11 @@ typedef struct gpudibs_lease_status {
  * Its user or root cancelled it, and it will not run again.
  */
 #define GPUDIBS_STOP_CANCELLED 4
+
+/**
+ * The lease's GPUs have been idle for its idle timeout, and another request waits for them.
+ */
+#define GPUDIBS_STOP_IDLE 5
 
 /* ================================================================================================
  * Pools: opening one, getting leases from it, and following their news.
@@ -1109,7 +1127,7 @@ const struct gpudibs_sizes *gpudibs_lease_sizes(const struct gpudibs_lease *leas
 double gpudibs_lease_gpu_mem_fraction(const struct gpudibs_lease *lease);
 
 /* ================================================================================================
- * Managing any lease or device: release, attach, evict, suspend and drain.
+ * Managing any lease or device: release, attach, update, evict, suspend and drain.
  * ================================================================================================ */
 
 /**
@@ -1196,6 +1214,33 @@ gpudibs_status gpudibs_pool_resume(const struct gpudibs_pool *pool,
                                    const char *lease,
                                    size_t *count,
                                    struct gpudibs_error **err);
+
+/**
+ * Changes the leases with this id, name or app, which keep their places. `keys` and `values` each have
+ * `count` texts. `found`, which may be NULL, gets how many leases there were. If one cannot be changed,
+ * none is.
+ *
+ * - "priority", "note": as in a request. An empty note removes it.
+ * - "time-limit": the whole held time, such as "3h"; more time, such as "+1h"; or "none".
+ * - "for": the term of a `gpudibs acquire --for`, from its grant; or more time, such as "+1h".
+ */
+gpudibs_status gpudibs_pool_update(const struct gpudibs_pool *pool,
+                                   const char *lease,
+                                   const char *const *keys,
+                                   const char *const *values,
+                                   size_t count,
+                                   size_t *found,
+                                   struct gpudibs_error **err);
+
+/**
+ * Gives back some of a lease's devices, such as "2,3" or UUIDs. The lease's processes must be done with
+ * them, and no inner lease may have them. The owner's grant has changed by the end of its next
+ * gpudibs_lease_info. What it had read of the earlier grant stays valid.
+ */
+gpudibs_status gpudibs_pool_release_devices(const struct gpudibs_pool *pool,
+                                            const char *lease,
+                                            const char *devices,
+                                            struct gpudibs_error **err);
 
 /**
  * Grants nothing new on these devices, such as "0,2-3" or UUIDs, until they are undrained. Holders

@@ -102,6 +102,7 @@ public:
     Request &time_limit(Duration time) { return set(GPUDIBS_KEY_TIME_LIMIT, time.ms()); }
     Request &note(std::string_view text) { return set(GPUDIBS_KEY_NOTE, text); }
     Request &export_uuids(bool on = true) { return set(GPUDIBS_KEY_EXPORT_UUIDS, on); }
+    Request &idle_timeout(Duration time) { return set(GPUDIBS_KEY_IDLE_TIMEOUT, time.ms()); }
     // END GENERATED
 
     /// Any key that the loaded library knows, such as "min-gpu-mem".

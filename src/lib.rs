@@ -34,6 +34,7 @@ mod limits;
 mod liveness;
 mod policy;
 mod pool;
+mod program;
 #[cfg(any(test, feature = "replay"))]
 #[doc(hidden)]
 pub mod replay;
@@ -54,7 +55,7 @@ pub use report::{
     Booked, DeviceProcess, DeviceState, DeviceStatus, LeaseState, LeaseStatus, ResourceStatus,
     Snapshot, StopNotice, Survivor,
 };
-pub use request::{KEYS, Key, Request, keys_meant_by};
+pub use request::{KEYS, Key, Request, Update, keys_meant_by};
 pub use text::{format_indices, printable};
 pub use units::{format_duration, format_size, parse_duration};
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// Each module uses only those before it.
-const LAYERS: &str = "error limits text units ledger sys inventory request config policy store \
+const LAYERS: &str = "error limits text units program ledger sys inventory request config policy store \
                       liveness history report pool doctor ffi";
 
 /// A file's code, or that of all files in a directory, without comments and unit tests.

@@ -73,6 +73,7 @@ enum class StopCause : gpudibs_stop_cause {
     Suspended = GPUDIBS_STOP_SUSPENDED,
     TimeLimit = GPUDIBS_STOP_TIME_LIMIT,
     Cancelled = GPUDIBS_STOP_CANCELLED,
+    Idle = GPUDIBS_STOP_IDLE,
 };
 
 /// Whether a device can be granted.
@@ -191,6 +192,9 @@ struct LeaseStatus : detail::CopyOf<gpudibs_lease_status> {
     std::optional<std::chrono::milliseconds> time_limit{detail::known(c->time_limit_ms)};
     std::optional<std::chrono::system_clock::time_point> ends_by = detail::known_time(c->ends_by);
     std::optional<std::chrono::system_clock::time_point> starts_by = detail::known_time(c->starts_by);
+    std::optional<std::string> script = detail::maybe<std::string>(c->script);
+    std::optional<std::chrono::milliseconds> idle_for{detail::known(c->idle_for_ms)};
+    std::optional<std::chrono::milliseconds> idle_timeout{detail::known(c->idle_timeout_ms)};
 };
 
 /// A device that a lease was granted.

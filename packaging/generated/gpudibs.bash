@@ -237,7 +237,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__acquire)
-            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --requeue --timeout --no-wait --quiet --owner --for --format --help"
+            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --idle-timeout --requeue --timeout --no-wait --quiet --owner --for --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -352,6 +352,10 @@ _gpudibs() {
                     return 0
                     ;;
                 --note)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --idle-timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1451,7 +1455,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__run)
-            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --timeout --no-wait --quiet --requeue --survivors --bind-cpus --help"
+            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --idle-timeout --timeout --no-wait --quiet --requeue --survivors --bind-cpus --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1566,6 +1570,10 @@ _gpudibs() {
                     return 0
                     ;;
                 --note)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --idle-timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1637,7 +1645,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__spark__subcmd__discover)
-            opts="-g -q -h --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --requeue --timeout --no-wait --quiet --dir --simulate --help"
+            opts="-g -q -h --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --idle-timeout --requeue --timeout --no-wait --quiet --dir --simulate --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1744,6 +1752,10 @@ _gpudibs() {
                     return 0
                     ;;
                 --note)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --idle-timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1845,7 +1857,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__submit)
-            opts="-o -q -g -h --dir --simulate --array --lines --max-running --after --after-any --begin --retries --output --on-end --quiet --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --requeue --survivors --bind-cpus --name --help"
+            opts="-o -q -g -h --dir --simulate --array --lines --max-running --after --after-any --begin --retries --output --on-end --quiet --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --idle-timeout --requeue --survivors --bind-cpus --name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1996,6 +2008,10 @@ _gpudibs() {
                     return 0
                     ;;
                 --note)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --idle-timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

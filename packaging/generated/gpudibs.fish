@@ -72,7 +72,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l host-mem -d 'Hos
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l disk -d 'Disk space to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l ports -d 'How many free TCP ports to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l resource -d 'Addresses of a resource in config.toml, as in fpga=2' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l within -d 'Draw on this lease\'s GPUs, or `none` [default: the lease that the caller runs under]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l within -d 'Draw on the GPUs of the lease with this id or name, or `none` [default: the lease that the caller runs under]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l name -d 'A name, unique for this user, under which a restart gets the lease back' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l restart-window -d 'Keep a named lease this long after its last process [default: 0]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l user -d 'Whom to show and charge; only for root and delegates' -r
@@ -85,6 +85,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l priority -d 'Hig
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l grace -d 'How long it has to stop when asked [default: 30s]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l time-limit -d 'Stop it after this much held time, over all attempts' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l note -d 'A remark to show in status' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l idle-timeout -d 'Stop it once its GPUs have been idle this long and somebody waits for them, or `off`' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l timeout -d 'Give up after waiting this long' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l survivors -d 'What becomes of processes that outlive the command' -r -f -a "keep\t''
 kill\t''"
@@ -120,7 +121,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l host-mem -d '
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l disk -d 'Disk space to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l ports -d 'How many free TCP ports to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l resource -d 'Addresses of a resource in config.toml, as in fpga=2' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l within -d 'Draw on this lease\'s GPUs, or `none` [default: the lease that the caller runs under]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l within -d 'Draw on the GPUs of the lease with this id or name, or `none` [default: the lease that the caller runs under]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l restart-window -d 'Keep a named lease this long after its last process [default: 0]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l user -d 'Whom to show and charge; only for root and delegates' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l app -d 'The application that it is part of [default: GPUDIBS_APP, else SPARK_APPLICATION_ID]' -r
@@ -132,6 +133,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l priority -d '
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l grace -d 'How long it has to stop when asked [default: 30s]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l time-limit -d 'Stop it after this much held time, over all attempts' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l note -d 'A remark to show in status' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l idle-timeout -d 'Stop it once its GPUs have been idle this long and somebody waits for them, or `off`' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l survivors -d 'What becomes of processes that outlive the command' -r -f -a "keep\t''
 kill\t''"
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l name -d 'A name that serves in place of the job\'s id' -r
@@ -183,7 +185,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l host-mem -d 
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l disk -d 'Disk space to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l ports -d 'How many free TCP ports to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l resource -d 'Addresses of a resource in config.toml, as in fpga=2' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l within -d 'Draw on this lease\'s GPUs, or `none` [default: the lease that the caller runs under]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l within -d 'Draw on the GPUs of the lease with this id or name, or `none` [default: the lease that the caller runs under]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l name -d 'A name, unique for this user, under which a restart gets the lease back' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l restart-window -d 'Keep a named lease this long after its last process [default: 0]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l user -d 'Whom to show and charge; only for root and delegates' -r
@@ -196,6 +198,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l priority -d 
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l grace -d 'How long it has to stop when asked [default: 30s]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l time-limit -d 'Stop it after this much held time, over all attempts' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l note -d 'A remark to show in status' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l idle-timeout -d 'Stop it once its GPUs have been idle this long and somebody waits for them, or `off`' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l timeout -d 'Give up after waiting this long' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l owner -d 'Hold until this process ends' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -l for -d 'Hold for this long from the grant' -r
@@ -364,7 +367,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_s
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l disk -d 'Disk space to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l ports -d 'How many free TCP ports to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l resource -d 'Addresses of a resource in config.toml, as in fpga=2' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l within -d 'Draw on this lease\'s GPUs, or `none` [default: the lease that the caller runs under]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l within -d 'Draw on the GPUs of the lease with this id or name, or `none` [default: the lease that the caller runs under]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l name -d 'A name, unique for this user, under which a restart gets the lease back' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l restart-window -d 'Keep a named lease this long after its last process [default: 0]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l user -d 'Whom to show and charge; only for root and delegates' -r
@@ -377,6 +380,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_s
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l grace -d 'How long it has to stop when asked [default: 30s]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l time-limit -d 'Stop it after this much held time, over all attempts' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l note -d 'A remark to show in status' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l idle-timeout -d 'Stop it once its GPUs have been idle this long and somebody waits for them, or `off`' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l timeout -d 'Give up after waiting this long' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from discover" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r

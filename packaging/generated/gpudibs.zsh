@@ -52,7 +52,7 @@ _arguments "${_arguments_options[@]}" : \
 '--disk=[Disk space to book]:SIZE:_default' \
 '--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on this lease'\''s GPUs, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
 '--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
 '--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
 '--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
@@ -65,6 +65,7 @@ _arguments "${_arguments_options[@]}" : \
 '--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
 '--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
 '--note=[A remark to show in status]:TEXT:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--survivors=[What becomes of processes that outlive the command]:WHAT:(keep kill)' \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
@@ -108,7 +109,7 @@ _arguments "${_arguments_options[@]}" : \
 '--disk=[Disk space to book]:SIZE:_default' \
 '--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on this lease'\''s GPUs, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
 '--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
 '--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
 '--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
@@ -120,6 +121,7 @@ _arguments "${_arguments_options[@]}" : \
 '--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
 '--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
 '--note=[A remark to show in status]:TEXT:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
 '--survivors=[What becomes of processes that outlive the command]:WHAT:(keep kill)' \
 '--name=[A name that serves in place of the job'\''s id]:TEXT:_default' \
 '-q[Print nothing on stderr but errors]' \
@@ -215,7 +217,7 @@ _arguments "${_arguments_options[@]}" : \
 '--disk=[Disk space to book]:SIZE:_default' \
 '--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on this lease'\''s GPUs, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
 '--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
 '--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
 '--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
@@ -228,6 +230,7 @@ _arguments "${_arguments_options[@]}" : \
 '--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
 '--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
 '--note=[A remark to show in status]:TEXT:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--owner=[Hold until this process ends]:PID:_default' \
 '--for=[Hold for this long from the grant]:DURATION:_default' \
@@ -568,7 +571,7 @@ _arguments "${_arguments_options[@]}" : \
 '--disk=[Disk space to book]:SIZE:_default' \
 '--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on this lease'\''s GPUs, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
 '--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
 '--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
 '--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
@@ -581,6 +584,7 @@ _arguments "${_arguments_options[@]}" : \
 '--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
 '--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
 '--note=[A remark to show in status]:TEXT:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \

@@ -9,6 +9,7 @@ const KEYS: &[&str] = &[
     "order",
     "usage-half-life",
     "overdue-after",
+    "idle-timeout",
     "unmanaged-above",
     "exclude",
     "capacity",

@@ -25,6 +25,9 @@ pub(crate) struct Config {
     pub usage_half_life: Millis,
     #[serde(deserialize_with = "values::duration")]
     pub overdue_after: Millis,
+    /// 0 is off.
+    #[serde(deserialize_with = "values::duration_or_off")]
+    pub idle_timeout: Millis,
     #[serde(deserialize_with = "values::size")]
     pub unmanaged_above: u64,
     #[serde(deserialize_with = "values::devices")]
@@ -119,6 +122,7 @@ impl Default for Config {
             order: Order::Fair,
             usage_half_life: 7 * 24 * HOUR,
             overdue_after: 56 * HOUR,
+            idle_timeout: 0,
             unmanaged_above: 1 << 30,
             exclude: Vec::new(),
             capacity: Capacity {

@@ -46,7 +46,18 @@ pub(super) fn order<'de, D: Deserializer<'de>>(input: D) -> Result<Order, D::Err
 }
 
 pub(super) fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Millis, D::Error> {
-    parsed(input, |text| match units::parse_millis(text)? {
+    parsed(input, duration_with_unit)
+}
+
+pub(super) fn duration_or_off<'de, D: Deserializer<'de>>(input: D) -> Result<Millis, D::Error> {
+    parsed(input, |text| match crate::request::is_off(text) {
+        true => Ok(0),
+        false => duration_with_unit(text),
+    })
+}
+
+fn duration_with_unit(text: &str) -> crate::Result<Millis> {
+    match units::parse_millis(text)? {
         // Elsewhere 48 and 48:00 are seconds and minutes, which nobody means here.
         1.. if !text.contains(|c: char| c.is_alphabetic() || c == '-')
             && text.matches(':').count() < 2 =>
@@ -57,7 +68,7 @@ pub(super) fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Millis, D:
             )))
         }
         millis => Ok(millis),
-    })
+    }
 }
 
 pub(super) fn half_life<'de, D: Deserializer<'de>>(input: D) -> Result<Millis, D::Error> {

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::fs::OFlags;
 
@@ -9,13 +10,13 @@ use super::Check;
 use crate::config::FILE_NAME;
 use crate::inventory::Machine;
 use crate::ledger::{Account, Entry, WHOLE, fraction};
-use crate::liveness;
 use crate::pool::Shared;
 use crate::pool::Transaction;
 use crate::request::Selector;
 use crate::store::{Dir, LedgerFiles, Locked, MAIN, history};
 use crate::sys::users;
 use crate::text::{counted, quoted};
+use crate::{format_duration, liveness, policy};
 
 pub(super) fn config(pool: &Shared, machine: &Machine, check: &mut Check<'_>) {
     let path = pool.location.path().join(FILE_NAME);
@@ -138,6 +139,19 @@ pub(super) fn ledger(pool: &Shared, check: &mut Check<'_>) {
             &format!("lease {id} is kept because its processes cannot be seen from here"),
             &format!("run `gpudibs status` on the host itself, or `gpudibs release --force {id}` if they are gone"),
         );
+    }
+    for entry in &transaction.ledger.leases {
+        let (id, now) = (entry.id, transaction.now);
+        if let Some(stop) = entry
+            .stop()
+            .filter(|it| policy::is_missed(it.deadline, now))
+        {
+            let late = format_duration(Duration::from_millis(now.millis - stop.deadline));
+            check.warning(
+                &format!("lease {id} was asked to stop, and is {late} past its grace"),
+                &format!("`gpudibs evict --kill {id}`, as its user or as root"),
+            );
+        }
     }
     check.otherwise(&format!(
         "whole, with {}",

@@ -1,14 +1,14 @@
-//! Managing any lease or device: release, attach, evict, suspend and drain.
+//! Managing any lease or device: release, attach, update, evict, suspend and drain.
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use super::boundary::{Outcome, call, free, required, unsigned_list, utf8};
+use super::boundary::{Outcome, call, free, required, unsigned_list, utf8, utf8_list};
 use super::convert;
 use super::error::{gpudibs_error, gpudibs_status};
 use super::memory::Owned;
 use super::pool::gpudibs_pool;
-use crate::{LeaseId, Pool, Result};
+use crate::{LeaseId, Pool, Result, Update};
 
 /// A flag for gpudibs_pool_release: end the lease although processes still keep it.
 pub const GPUDIBS_RELEASE_FORCE: u32 = 1;
@@ -95,7 +95,7 @@ fn change(
     pool: Option<&gpudibs_pool>,
     lease: &str,
     count: Option<&mut MaybeUninit<usize>>,
-    operation: fn(&Pool, &str) -> Result<Vec<LeaseId>>,
+    operation: impl FnOnce(&Pool, &str) -> Result<Vec<LeaseId>>,
 ) -> Outcome<()> {
     let found = operation(&required(pool, "pool")?.pool, lease)?;
     count.map(|count| count.write(found.len()));
@@ -143,6 +143,62 @@ pub unsafe extern "C" fn gpudibs_pool_resume(
     call(err, || {
         // SAFETY: the header asks for text that ends in NUL.
         change(pool, unsafe { utf8(lease, "lease") }?, count, Pool::resume)
+    })
+}
+
+/// Changes the leases with this id, name or app, which keep their places. `keys` and `values` each have
+/// `count` texts. `found`, which may be NULL, gets how many leases there were. If one cannot be changed,
+/// none is.
+///
+/// - "priority", "note": as in a request. An empty note removes it.
+/// - "time-limit": the whole held time, such as "3h"; more time, such as "+1h"; or "none".
+/// - "for": the term of a `gpudibs acquire --for`, from its grant; or more time, such as "+1h".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpudibs_pool_update(
+    pool: Option<&gpudibs_pool>,
+    lease: *const c_char,
+    keys: *const *const c_char,
+    values: *const *const c_char,
+    count: usize,
+    found: Option<&mut MaybeUninit<usize>>,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call(err, || {
+        // SAFETY: the header asks for text that ends in NUL, and for `count` of them in each list.
+        let (lease, keys, values) = unsafe {
+            (
+                utf8(lease, "lease")?,
+                utf8_list(keys, count, "keys")?,
+                utf8_list(values, count, "values")?,
+            )
+        };
+        let mut update = Update::new();
+        for (key, value) in keys.into_iter().zip(values) {
+            update.set(key, value)?;
+        }
+        change(pool, lease, found, |pool, lease| {
+            pool.update(lease, &update)
+        })
+    })
+}
+
+/// Gives back some of a lease's devices, such as "2,3" or UUIDs. The lease's processes must be done with
+/// them, and no inner lease may have them. The owner's grant has changed by the end of its next
+/// gpudibs_lease_info. What it had read of the earlier grant stays valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpudibs_pool_release_devices(
+    pool: Option<&gpudibs_pool>,
+    lease: *const c_char,
+    devices: *const c_char,
+    err: Option<&mut MaybeUninit<*mut gpudibs_error>>,
+) -> gpudibs_status {
+    call(err, || {
+        // SAFETY: the header asks for text that ends in NUL.
+        let (lease, devices) = unsafe { (utf8(lease, "lease")?, utf8(devices, "devices")?) };
+        required(pool, "pool")?
+            .pool
+            .release_devices(lease, devices)?;
+        Ok(())
     })
 }
 

@@ -75,6 +75,30 @@ pub(super) unsafe fn utf8<'a>(text: *const c_char, name: &str) -> Outcome<&'a st
     })
 }
 
+/// # Safety
+/// `first` is NULL or points to `count` items, which stay unchanged for `'a`.
+unsafe fn array<'a, T>(first: *const T, count: usize, name: &str) -> Outcome<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    // SAFETY: it is not NULL, and the caller promises the rest.
+    let items = (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first, count) });
+    required(items, name)
+}
+
+/// # Safety
+/// `first` is NULL or points to `count` texts, each as for [`utf8`].
+pub(super) unsafe fn utf8_list<'a>(
+    first: *const *const c_char,
+    count: usize,
+    name: &str,
+) -> Outcome<Vec<&'a str>> {
+    // SAFETY: the caller promises this.
+    let texts = unsafe { array(first, count, name) }?;
+    // SAFETY: the caller promises this.
+    texts.iter().map(|&it| unsafe { utf8(it, name) }).collect()
+}
+
 /// Reads an array of pids or indices, which are signed in C as they are in the records.
 ///
 /// # Safety
@@ -84,16 +108,13 @@ pub(super) unsafe fn unsigned_list(
     count: usize,
     name: &str,
 ) -> Outcome<Vec<u32>> {
-    if count == 0 {
-        return Ok(Vec::new());
-    }
-    // SAFETY: it is not NULL, and the caller promises the rest.
-    let numbers = (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first, count) });
+    // SAFETY: the caller promises this.
+    let numbers = unsafe { array(first, count, name) }?;
     let unsigned = |&number: &i32| {
         u32::try_from(number)
             .map_err(|_| gpudibs_error::argument(name, &format!("has {number}, which is negative")))
     };
-    required(numbers, name)?.iter().map(unsigned).collect()
+    numbers.iter().map(unsigned).collect()
 }
 
 /// Refuses negative numbers other than -1, which usually come from a deadline that has passed.

@@ -50,7 +50,7 @@ pub(super) struct GrantRecords {
 }
 
 /// The records of each attempt. Old ones are kept, because C may still point to them.
-pub(super) type Grants = AppendOnlyMap<u32, Owned<GrantRecords>>;
+pub(super) type Grants = AppendOnlyMap<(u32, usize), Owned<GrantRecords>>;
 
 fn variable((name, value): &(String, String), arena: &mut Arena) -> gpudibs_env_var {
     gpudibs_env_var {
@@ -80,7 +80,7 @@ impl GrantRecords {
 fn latest(lease: Option<&gpudibs_lease>) -> Option<&GrantRecords> {
     let grant = lease?.lease.grant()?;
     let grants = &lease?.grants;
-    Some(grants.get_or_insert(grant.attempt, || records(&grant)))
+    Some(grants.get_or_insert((grant.attempt, grant.devices.len()), || records(&grant)))
 }
 
 /// The attempt that was last granted, counted from 1. It is 0 before the grant.

@@ -35,6 +35,8 @@ pub const GPUDIBS_STOP_SUSPENDED: gpudibs_stop_cause = 2;
 pub const GPUDIBS_STOP_TIME_LIMIT: gpudibs_stop_cause = 3;
 /// Its user or root cancelled it, and it will not run again.
 pub const GPUDIBS_STOP_CANCELLED: gpudibs_stop_cause = 4;
+/// The lease's GPUs have been idle for its idle timeout, and another request waits for them.
+pub const GPUDIBS_STOP_IDLE: gpudibs_stop_cause = 5;
 
 /// A request that a lease stop. The library signals nobody: the owner stops its own work, and
 /// the lease stays charged until it has.
@@ -135,4 +137,10 @@ pub struct gpudibs_lease_status {
     pub ends_by: i64,
     /// The start that others' time limits promise a waiting lease, in Unix seconds, or -1.
     pub starts_by: i64,
+    /// The script that its program runs, if that is an interpreter, or NULL.
+    pub script: *const c_char,
+    /// How long every sample has shown its GPUs idle, or -1.
+    pub idle_for_ms: i64,
+    /// Its own idle timeout or else the config's, or -1.
+    pub idle_timeout_ms: i64,
 }

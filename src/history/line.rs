@@ -42,9 +42,11 @@ pub(crate) struct Line {
     pub preemptor: Option<LeaseId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<u32>,
-    /// Stands for a `cause` that version 0.1.0 does not know.
+    /// Stands in place of `cause`, as version 0.1.0 does not know it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub later_cause: Option<Stored<StopCause>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub cancelled: bool,
+    pub partial: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -70,7 +72,8 @@ impl Line {
             cause: None,
             preemptor: None,
             by: None,
-            cancelled: false,
+            later_cause: None,
+            partial: false,
             exit_code: None,
             signal: None,
         }
@@ -91,10 +94,11 @@ impl Line {
             devices: self.devices,
             gpus: fraction(self.charge),
             held_ms: self.held_ms,
-            cause: match self.cancelled {
-                true => Some(StopCause::Cancelled),
-                false => self.cause.and_then(|cause| cause.known()),
-            },
+            cause: [self.later_cause, self.cause]
+                .iter()
+                .flatten()
+                .find_map(Stored::known),
+            partial: self.partial,
             preemptor: self.preemptor,
             by: self.by.map(|uid| names.of(Account::Uid(uid))),
             exit_code: self.exit_code,

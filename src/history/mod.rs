@@ -61,6 +61,9 @@ pub struct Event {
     pub gpus: f64,
     /// For the end of an attempt, how long it was held.
     pub held_ms: Option<u64>,
+    /// For a release, whether the lease gave back only these devices and went on.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
     /// For an eviction, why.
     pub cause: Option<StopCause>,
     /// For an eviction, the request that it made room for.

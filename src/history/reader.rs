@@ -59,7 +59,8 @@ impl HistoryReader {
         for event in self.events() {
             let event = event?;
             // A lease that has ended since the look must not count twice.
-            if event.held_ms.is_some() && looked_at.is_some_and(|at| event.time >= at) {
+            let is_end = event.held_ms.is_some() && !event.partial;
+            if is_end && looked_at.is_some_and(|at| event.time >= at) {
                 running.retain(|it| (it.lease, it.attempt) != (event.lease, event.attempt));
             }
             users.add_ended(&event);

@@ -53,6 +53,16 @@ impl EventRecorder {
         }
     }
 
+    /// `part` is the lease with only the devices that it gave back.
+    pub fn note_partial_release(&mut self, ledger: &Ledger, part: &Entry, now: Now) {
+        self.told.extend(part.hold.as_ref().map(|hold| Line {
+            event: EventKind::Release,
+            partial: true,
+            held_ms: Some(now.millis.saturating_sub(hold.granted_at)),
+            ..grant(ledger, part, hold, now)
+        }));
+    }
+
     pub fn tell(&mut self, line: Line) {
         self.told.push(line);
     }
@@ -114,7 +124,7 @@ fn end(ledger: &Ledger, entry: &Entry, hold: &Hold, now: Now) -> Line {
         held_ms: Some(until.saturating_sub(hold.granted_at)),
         cause: hold.stop.as_ref().map(|stop| stop.cause.clone()),
         preemptor: hold.stop.as_ref().and_then(|stop| stop.preemptor),
-        cancelled: hold.stop.as_ref().is_some_and(|stop| stop.cancelled),
+        later_cause: hold.stop.as_ref().and_then(|stop| stop.later_cause.clone()),
         exit_code: hold.exit_code,
         signal: hold.signal,
         ..grant(ledger, entry, hold, now)

@@ -54,7 +54,7 @@ impl Tally {
         let within = event.time.saturating_sub(self.start).saturating_mul(1000);
         let total = self.totals.entry((self.key)(event).to_owned()).or_default();
         total.gpu_hours += event.gpus * held.min(within) as f64 / HOUR_MILLIS;
-        total.leases += 1;
+        total.leases += u32::from(!event.partial);
         total.crashes += u32::from(ending == Some(EventKind::Crash));
         total.evictions += u32::from(ending == Some(EventKind::Evict));
     }

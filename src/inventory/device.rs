@@ -80,6 +80,11 @@ impl<'a> Device<'a> {
             .map_or(self.gpu.memory_used, |mig| mig.memory_used)
     }
 
+    /// Percent. The driver has no such figure for a MIG instance.
+    pub fn utilization(&self) -> Option<u32> {
+        self.gpu.utilization.filter(|_| self.instance.is_none())
+    }
+
     pub fn processes(&self) -> &'a [GpuProcess] {
         self.instance
             .map_or(&self.gpu.processes, |mig| &mig.processes)

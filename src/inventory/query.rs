@@ -13,7 +13,7 @@ pub(crate) enum Detail {
     Health,
     /// Its processes, which cost the driver far more than all the rest.
     Usage,
-    /// Also what only people look at, which is utilisation.
+    /// Also its utilisation, which no grant depends on.
     #[default]
     Display,
 }

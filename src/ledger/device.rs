@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Millis, Now, Unknown, WHOLE, is_default, millionths};
+use super::{Account, Millis, Now, Unknown, WHOLE, is_default, millionths};
 
 /// How long after a lease its device's memory is taken to be lingering, not in other use.
 const LINGER_MILLIS: u64 = 30_000;
@@ -49,6 +49,9 @@ pub(crate) struct DeviceRecord {
     /// When a lease last gave it back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub freed_at: Option<Millis>,
+    /// The users whose latest grant had it, the most recent last.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_had_by: Vec<Account>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub drain: Option<Drain>,
     #[serde(flatten)]

@@ -28,6 +28,9 @@ pub(crate) struct Entry {
     pub owner_gone: bool,
     /// The program's name, never its arguments.
     pub program: String,
+    /// The name of the script, if the program is an interpreter.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub script: Option<String>,
     /// The owner runs a command under the lease, and releases it when that ends.
     #[serde(default, skip_serializing_if = "is_default")]
     pub supervised: bool,
@@ -138,6 +141,10 @@ impl Entry {
         self.hold
             .iter()
             .flat_map(|hold| hold.booking.devices.iter().copied())
+    }
+
+    pub fn has_given_devices_back(&self) -> bool {
+        self.hold.is_some() && self.held_slots().count() < self.need.gpus as usize
     }
 
     pub fn is_of(&self, uid: u32) -> bool {

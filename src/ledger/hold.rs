@@ -43,6 +43,9 @@ pub(crate) struct Hold {
     /// When its last process was first seen gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deserted_at: Option<Millis>,
+    /// The samples that have shown its GPUs idle, with no gap between them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub idle: Option<IdleSpan>,
     /// How its command ended, for the history: with this status, or by this signal.
     #[serde(default, skip_serializing_if = "is_default")]
     pub exit_code: Option<u32>,
@@ -50,6 +53,12 @@ pub(crate) struct Hold {
     pub signal: Option<u32>,
     #[serde(flatten)]
     pub unknown: Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct IdleSpan {
+    pub first: Millis,
+    pub last: Millis,
 }
 
 impl Hold {

@@ -20,7 +20,7 @@ pub(crate) use continuity::Continuity;
 pub(crate) use device::{DeviceRecord, Drain};
 pub(crate) use entry::Entry;
 pub(crate) use fair_share::{FairShare, UserUsage};
-pub(crate) use hold::{Attached, Hold, Process, Scope};
+pub(crate) use hold::{Attached, Hold, IdleSpan, Process, Scope};
 pub use id::LeaseId;
 pub(crate) use size::{
     Amount, Amounts, Booking, Kind, Need, PORTS, Share, fraction, millionths, resource_name,

@@ -35,6 +35,9 @@ pub(crate) struct Terms {
     pub term: Option<Millis>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub claim_within: Option<Millis>,
+    /// 0 switches off the config's default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub idle_timeout: Option<Millis>,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
@@ -96,20 +99,40 @@ pub(crate) struct Stop {
     /// The request that it makes room for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preemptor: Option<LeaseId>,
-    /// It ends for good. Version 0.1.0 knows no such cause, so `cause` has one that it does.
+    /// A cause that version 0.1.0 does not know. `cause` is then `Evicted`.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub cancelled: bool,
+    pub later_cause: Option<Stored<StopCause>>,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
 
 impl Stop {
+    pub fn new(cause: StopCause, deadline: Millis, preemptor: Option<LeaseId>) -> Self {
+        let mut stop = Self {
+            cause: Stored::Known(StopCause::Evicted),
+            deadline,
+            preemptor,
+            later_cause: None,
+            unknown: Unknown::default(),
+        };
+        stop.set_cause(cause);
+        stop
+    }
+
     /// An unknown cause counts as an eviction.
     pub fn cause(&self) -> StopCause {
-        match self.cancelled {
-            true => StopCause::Cancelled,
-            false => self.cause.known().unwrap_or(StopCause::Evicted),
-        }
+        let mut causes = self.later_cause.iter().chain([&self.cause]);
+        causes.find_map(Stored::known).unwrap_or(StopCause::Evicted)
+    }
+
+    pub fn set_cause(&mut self, cause: StopCause) {
+        (self.cause, self.later_cause) = match cause {
+            StopCause::Cancelled | StopCause::Idle => (
+                Stored::Known(StopCause::Evicted),
+                Some(Stored::Known(cause)),
+            ),
+            _ => (Stored::Known(cause), None),
+        };
     }
 }
 
@@ -127,8 +150,9 @@ pub enum StopCause {
     /// It has been held for its `time-limit`.
     TimeLimit,
     /// Its user or root cancelled it.
-    #[serde(skip_deserializing)]
     Cancelled,
+    /// Its GPUs have been idle for its `idle-timeout`, and another request waits for them.
+    Idle,
 }
 
 impl StopCause {
@@ -140,6 +164,7 @@ impl StopCause {
             Self::Suspended => "suspended",
             Self::TimeLimit => "time-limit",
             Self::Cancelled => "cancelled",
+            Self::Idle => "idle",
         }
     }
 }

@@ -14,6 +14,9 @@ pub(crate) struct Ticket {
     pub groups: Vec<Vec<Slot>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub prefer: Vec<Slot>,
+    /// The devices that its user last had. They only break ties, and need not be in the table.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_had: Vec<Slot>,
     /// Devices whose unmanaged use is the owner's own, or is accepted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tolerates: Vec<Slot>,

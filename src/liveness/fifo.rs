@@ -5,9 +5,10 @@
 use std::collections::HashSet;
 use std::os::fd::AsFd;
 
-use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
+use super::process::FileId;
 use super::{Life, release_note};
 use crate::ledger::{LeaseId, Ledger};
 use crate::store::Dir;
@@ -74,6 +75,13 @@ pub(super) fn probe_own(dir: &Dir<'_>, name: &str, inode: Option<u64>) -> Option
         Ok(found) if inode.is_some_and(|own| own != found) => None,
         _ => Some(life),
     }
+}
+
+/// Which file a FIFO is. None if it is missing, or is anything but a FIFO with just that name.
+pub(crate) fn file_id(dir: &Dir<'_>, fifo: Fifo) -> Option<FileId> {
+    let stat = rustix::fs::statat(dir.file(), name(fifo), AtFlags::SYMLINK_NOFOLLOW).ok()?;
+    let is_fifo = FileType::from_raw_mode(stat.st_mode) == FileType::Fifo;
+    (is_fifo && stat.st_nlink == 1).then_some((stat.st_dev, stat.st_ino))
 }
 
 /// Wakes every owner, so that those whose leases were lost restore them.

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
+use std::str::FromStr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -14,7 +15,7 @@ use super::Life;
 use crate::Result;
 use crate::ledger::{Now, Process, Scope};
 use crate::sys::clock;
-use crate::sys::files::{if_readable, try_read_small};
+use crate::sys::files::{if_readable, read_small, try_read_small};
 use crate::sys::fork::PerProcess;
 
 /// The kernel gives the initial PID namespace this inode on every host.
@@ -176,6 +177,14 @@ pub(crate) fn user_of(pid: u32) -> Option<u32> {
     dir.ok().map(|dir| dir.uid())
 }
 
+/// The first words of a process's command line, or of this one's.
+pub(crate) fn command_line(pid: Option<u32>) -> Vec<String> {
+    let pid = pid.map_or("self".to_owned(), |pid| pid.to_string());
+    let line = read_small(&format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let whole_words = line.rsplit_once('\0').unwrap_or_default().0;
+    whole_words.split('\0').map(str::to_owned).collect()
+}
+
 /// A recorded process's name now, which an exec may have changed.
 pub(crate) fn name_now(process: &Process) -> Option<String> {
     identify(process.pid)
@@ -185,25 +194,47 @@ pub(crate) fn name_now(process: &Process) -> Option<String> {
 
 /// Whether the process has this FIFO open, under any number.
 pub(crate) fn has_open(pid: u32, fifo: impl AsFd) -> bool {
-    let Viewpoint {
-        me, proc_is_ours, ..
-    } = viewpoint();
-    let (Ok(ours), true) = (rustix::fs::fstat(&fifo), proc_is_ours) else {
-        return false;
+    let own = (current().0.pid, fifo.as_fd().as_raw_fd());
+    let stat = rustix::fs::fstat(&fifo);
+    stat.is_ok_and(|it| {
+        open_fifos(pid).any(|(fd, file)| (pid, fd) != own && file == (it.st_dev, it.st_ino))
+    })
+}
+
+/// Whether the process holds one of these FIFOs. A waiter that watches one has only its write end.
+pub(crate) fn holds(pid: u32, fifos: &[FileId]) -> bool {
+    // The link's own mode shows how the descriptor was opened.
+    let reads = |fd| {
+        fs::symlink_metadata(format!("/proc/{pid}/fd/{fd}")).is_ok_and(|it| it.mode() & 0o400 != 0)
     };
-    let is_fifo = |fd: RawFd| {
+    open_fifos(pid).any(|(fd, file)| fifos.contains(&file) && reads(fd))
+}
+
+/// A device and an inode.
+pub(crate) type FileId = (u64, u64);
+
+/// The leases' FIFOs that a process has open.
+fn open_fifos(pid: u32) -> impl Iterator<Item = (RawFd, FileId)> {
+    numbers_in(&format!("/proc/{pid}/fd")).filter_map(move |fd| {
         let path = format!("/proc/{pid}/fd/{fd}");
-        (pid, fd) != (me.pid, fifo.as_fd().as_raw_fd())
-            // The link is read first, since stat on someone's network file can hang.
-            && fs::read_link(&path).is_ok_and(|to| to.extension() == Some("keep".as_ref()))
-            && fs::metadata(&path).is_ok_and(|file| (file.dev(), file.ino()) == (ours.st_dev, ours.st_ino))
-    };
-    let listing = fs::read_dir(format!("/proc/{pid}/fd"))
-        .into_iter()
-        .flatten();
-    listing
-        .filter_map(|fd| fd.ok()?.file_name().to_str()?.parse().ok())
-        .any(is_fifo)
+        // The link is read first, since stat on someone's network file can hang.
+        let target = fs::read_link(&path).ok()?;
+        let is_ours = matches!(target.extension()?.to_str()?, "keep" | "owner");
+        let file = is_ours.then(|| fs::metadata(&path))?.ok()?;
+        Some((fd, (file.dev(), file.ino())))
+    })
+}
+
+/// Every process that this one can see.
+pub(crate) fn all() -> impl Iterator<Item = u32> {
+    numbers_in("/proc")
+}
+
+/// Empty unless /proc is this PID namespace's.
+fn numbers_in<T: FromStr>(dir: &str) -> impl Iterator<Item = T> + use<T> {
+    let listing = fs::read_dir(dir).ok().filter(|_| viewpoint().proc_is_ours);
+    let entries = listing.into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 struct Gone;

@@ -59,18 +59,31 @@ pub(crate) fn note_grant(ledger: &mut Ledger, config: &Config, now: Now) {
 
 /// Adds the time of an attempt that is ending to its user's.
 pub(crate) fn charge(ledger: &mut Ledger, id: LeaseId, now: Now) {
-    let decay = Decay {
+    if let Some(holder) = ledger.get(id).filter(|it| it.hold.is_some()) {
+        let micros =
+            decay_at(ledger, now).of_holder(ledger, holder, last_known_use(ledger, holder, now));
+        add(ledger, holder.account(), micros as u64, now);
+    }
+}
+
+/// The same for devices that a running lease gives back. `part` is the lease with only those.
+pub(crate) fn charge_part(ledger: &mut Ledger, part: &Entry, now: Now) {
+    let micros = decay_at(ledger, now).of_holder(ledger, part, now.millis);
+    add(ledger, part.account(), micros as u64, now);
+}
+
+fn decay_at(ledger: &Ledger, now: Now) -> Decay {
+    Decay {
         half_life: ledger.fair_share.half_life,
         now: now.millis,
-    };
-    let Some(holder) = ledger.get(id).filter(|it| it.hold.is_some()) else {
-        return;
-    };
-    let micros = decay.of_holder(ledger, holder, last_known_use(ledger, holder, now)) as u64;
+    }
+}
+
+fn add(ledger: &mut Ledger, user: Account, micros: u64, now: Now) {
     if micros == 0 {
         return;
     }
-    let (user, record) = (holder.account(), &mut ledger.fair_share);
+    let (decay, record) = (decay_at(ledger, now), &mut ledger.fair_share);
     let weight = decay.weight(std::mem::replace(&mut record.at, now.millis));
     for one in &mut record.users {
         one.gpu_micros = (one.gpu_micros as f64 * weight) as u64;

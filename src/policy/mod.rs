@@ -2,6 +2,7 @@
 
 mod admission;
 mod fair_share;
+pub(crate) mod idle;
 mod lifecycle;
 mod pings;
 mod resources;
@@ -15,13 +16,16 @@ pub(crate) use admission::eligible::resolve;
 pub(crate) use admission::ticket::Admission;
 pub(crate) use admission::{evidence, outage};
 pub(crate) use lifecycle::backup::Backup;
-pub(crate) use lifecycle::lookup::look_up;
+pub(crate) use lifecycle::deadlines::is_missed;
+pub(crate) use lifecycle::lookup::{look_up, look_up_one};
 pub(crate) use lifecycle::reaper::{Liveness, reap};
 pub(crate) use lifecycle::restart::adopt;
+pub(crate) use lifecycle::shrink::release_devices;
 pub(crate) use lifecycle::stop::{cancel, evict, resume, suspend, whole_gangs};
 pub(crate) use lifecycle::transitions::{
     Departure, attach, check_attached, force_end, hold_until, leave, note_exit, release, withdraw,
 };
+pub(crate) use lifecycle::update::update;
 pub(crate) use resources::allocator::Allocator;
 pub(crate) use resources::drain::{drain, undrain};
 pub(crate) use resources::observe::{HostFacts, observe};

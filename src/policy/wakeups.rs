@@ -31,6 +31,8 @@ pub(crate) struct WatchAssignment {
     pub is_lead: bool,
     /// How often to ask NVML, if it waits for unmanaged use or a fault to end.
     pub poll: Option<Millis>,
+    /// How often to sample the holders' GPUs for idleness.
+    pub sample: Option<Millis>,
     /// Whether to list the devices at each check-in on the timer, to find those that come and go.
     pub lists_devices: bool,
     /// No GPU is drained and none of its own is faulty, so nobody is likely to need a reset.
@@ -40,7 +42,7 @@ pub(crate) struct WatchAssignment {
 impl WatchAssignment {
     /// Whether it checks in at each period, and not only once the heartbeat has stopped.
     pub fn has_own_timer(&self) -> bool {
-        self.is_lead || self.lists_devices || self.poll.is_some()
+        self.is_lead || self.lists_devices || self.poll.is_some() || self.sample.is_some()
     }
 
     fn poll_every(&mut self, period: Millis) {
@@ -152,6 +154,12 @@ fn assignments(ledger: &Ledger, plan: &Plan, now: Now) -> Vec<(LeaseId, WatchAss
         // A lead of version 0.1.0 lists no devices, so the first waiter that can does it instead.
         let is_first_that_can = !ticket.is_legacy() && listing_scopes.insert(scope);
         assignment.lists_devices = is_first_that_can && assignment.may_keep_driver && wants_gpus;
+        assignment.sample = plan
+            .sample_period
+            .filter(|_| is_first_that_can && wants_gpus);
+        assignment.period = assignment
+            .period
+            .min(assignment.sample.unwrap_or(Millis::MAX));
         (entry.id, assignment)
     });
     assignments.collect()

@@ -76,6 +76,14 @@ impl Attempt {
         Some(Duration::from_millis(left))
     }
 
+    /// How long until the end of the term from [`release_after`](crate::Request::release_after).
+    pub fn term_left(&self) -> Option<Duration> {
+        let end = self.entry.as_ref()?.term_ends_at()?;
+        Some(Duration::from_millis(
+            end.saturating_sub(clock::now().millis),
+        ))
+    }
+
     /// The request to stop, if there is one. A time limit makes one by this process's own clock,
     /// and is recorded in the ledger if that can be done at once.
     pub fn stop(&self) -> Option<StopNotice> {

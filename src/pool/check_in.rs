@@ -7,10 +7,10 @@ use super::host::HostReader;
 use super::lease::{Granted, Handle, Phase, State};
 use super::transaction::{Outcome, Transaction};
 use crate::inventory::{Detail, LinkCheck, Query};
-use crate::ledger;
+use crate::ledger::{self, Entry};
 use crate::policy::{self, Admission, HostFacts, Plan};
 use crate::store::heartbeat;
-use crate::{Error, Grant, Result};
+use crate::{Error, Grant, Request, Result};
 
 impl Handle {
     /// The owner's transaction. It reads no devices, so it confirms no offer.
@@ -166,11 +166,10 @@ impl Handle {
             Some((entry, stored)) => {
                 if let Some((keep, facts)) = keep.zip(facts) {
                     state.enlisted.clear();
-                    let config = outcome.config.clone().unwrap_or_default();
-                    let grant = Grant::of(&self.pool, &outcome.ledger, entry, facts, &config);
-                    let (grant, keep) = (Some(Arc::new(grant)), Some(keep));
+                    let (grant, keep) = (Some(self.grant_of(&outcome, entry, facts)), Some(keep));
                     self.with_granted(|granted| *granted = Granted { grant, keep, mark });
                 }
+                self.shrink_grant(state, &outcome, entry);
                 state.phase = match stored {
                     ledger::State::Stopping(..) => Phase::Stopping,
                     _ => Phase::Held,
@@ -187,6 +186,32 @@ impl Handle {
                 .set_news(self.id, state.phase != Phase::Waiting);
         }
         Ok(outcome)
+    }
+
+    /// Drops from the grant the devices that were given back. It does not ask the driver.
+    fn shrink_grant(&self, state: &State, outcome: &Outcome, entry: &Entry) {
+        let known = self.with_granted(|granted| granted.grant.clone());
+        if known.is_none_or(|grant| grant.devices.len() <= entry.held_slots().count()) {
+            return;
+        }
+        let facts = self
+            .host_reader(state)
+            .and_then(|host| host.facts(&Request::new()));
+        if let Ok(facts) = facts {
+            let grant = self.grant_of(outcome, entry, &facts);
+            self.with_granted(|granted| granted.grant = Some(grant));
+        }
+    }
+
+    fn grant_of(&self, outcome: &Outcome, entry: &Entry, facts: &HostFacts) -> Arc<Grant> {
+        let config = outcome.config.clone().unwrap_or_default();
+        Arc::new(Grant::of(
+            &self.pool,
+            &outcome.ledger,
+            entry,
+            facts,
+            &config,
+        ))
     }
 }
 

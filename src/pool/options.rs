@@ -1,11 +1,12 @@
 //! How a pool is opened.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::environment::Environment;
 use crate::units::{parse_count, parse_duration, parse_flag};
-use crate::{Error, Result, text};
+use crate::{Error, Result, program, text};
 
 const NAMES: [&str; 6] = [
     "dir",
@@ -33,6 +34,7 @@ pub struct Options {
     pub(super) lock_timeout: Option<Duration>,
     pub(super) owner: Option<u32>,
     pub(super) command: Option<String>,
+    pub(super) script: Option<String>,
     pub(super) keep_driver: Option<bool>,
 }
 
@@ -45,6 +47,14 @@ impl Options {
     /// Whether these options, or else the environment, name a simulated machine.
     pub fn is_simulated(&self) -> bool {
         self.simulate.is_some() || Environment::read().simulate.is_some()
+    }
+
+    /// Sets the option `command` from a command line. Only the name of its program is stored, and that
+    /// of its script if the program is an interpreter.
+    pub fn set_command(&mut self, command: &[OsString]) -> &mut Self {
+        let words = Vec::from_iter(command.iter().map(|word| word.to_string_lossy()));
+        (self.command, self.script) = (Some(program::name(&words)), program::script(&words));
+        self
     }
 
     /// Sets one option. A failure leaves the options as they were.

@@ -16,7 +16,7 @@ use crate::liveness::process;
 use crate::policy::Departure;
 use crate::store::{ADMIN_DIR, Committed, Dir, Location};
 use crate::sys::fork::PerProcess;
-use crate::{Error, Result, limits, text};
+use crate::{Error, Result, limits, program, text};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -26,6 +26,7 @@ pub(crate) struct Shared {
     pub environment: Environment,
     pub lock_timeout: Duration,
     pub command: Option<String>,
+    script: Option<String>,
     on_behalf_of: Option<(Process, String)>,
     keeps_driver: AtomicBool,
     local: PerProcess<Local>,
@@ -61,6 +62,10 @@ impl Shared {
             environment,
             lock_timeout: options.lock_timeout.unwrap_or(LOCK_TIMEOUT),
             command: options.command.clone(),
+            script: match options.command {
+                Some(_) => options.script.clone(),
+                None => program::script(&process::command_line(options.owner)),
+            },
             on_behalf_of,
             keeps_driver: options.keep_driver.unwrap_or(true).into(),
             local: PerProcess::new(),
@@ -91,6 +96,16 @@ impl Shared {
             Some((owner, name)) => Ok((*owner, name)),
             None => process::identify_self(),
         }
+    }
+
+    /// The script that `program` runs. One that was started by its own name is the program.
+    pub fn script(&self, program: &str) -> Option<String> {
+        const LONGEST_PROCESS_NAME: usize = 15;
+        let is_program = |script: &&String| match program.len() {
+            LONGEST_PROCESS_NAME => script.starts_with(program),
+            _ => *script == program,
+        };
+        self.script.iter().find(|it| !is_program(it)).cloned()
     }
 
     pub fn keeps_driver(&self) -> bool {

@@ -157,10 +157,12 @@ pub(super) fn adopt(pool: &Arc<Shared>, lease: &str) -> Result<Lease> {
 /// An entry with only its owner filled in.
 fn new_entry(pool: &Shared) -> Result<Entry> {
     let (owner, name) = pool.owner()?;
+    let program = pool.command.as_deref().unwrap_or(name);
     Ok(Entry {
         uid: users::current(),
         owner,
-        program: pool.command.as_deref().unwrap_or(name).to_owned(),
+        program: program.to_owned(),
+        script: pool.script(program),
         supervised: pool.command.is_some(),
         ..Entry::default()
     })

@@ -17,7 +17,7 @@ impl Pool {
     /// Every device and lease. It works without NVML and with a bad config, and then has warnings.
     pub fn snapshot(&self) -> Result<Snapshot> {
         let machine = self.0.machine(Detail::Display, LinkCheck::None);
-        let outcome = look(&self.0)?;
+        let outcome = look(&self.0, machine.as_deref().ok())?;
         let report = outcome.report(machine.as_deref().ok());
         let (ordinals, mut warnings) = match &machine {
             Ok(machine) => (self.0.environment.cuda.ordinals(machine), Vec::new()),
@@ -71,7 +71,7 @@ impl Pool {
     /// Like [`history`](Self::history), but it reads one event at a time.
     pub fn read_history(&self, span: Option<Duration>) -> Result<HistoryReader> {
         // Looking records the crashes that nobody has noticed yet.
-        let (files, outcome) = match look(&self.0) {
+        let (files, outcome) = match look(&self.0, None) {
             Err(error) if error.kind() == ErrorKind::LockTimeout || error.lacks_descriptors() => {
                 return Err(error);
             }
@@ -92,9 +92,10 @@ impl Pool {
     }
 }
 
-/// The ledger without its dead leases. They are also removed from the file, if the caller may write it.
-fn look(pool: &Shared) -> Result<Outcome> {
-    match tidy(pool) {
+/// The ledger without its dead leases, and with a sample of `machine`. The file is changed to match, if
+/// the caller may write it.
+fn look(pool: &Shared, machine: Option<&Machine>) -> Result<Outcome> {
+    match tidy(pool, machine) {
         Err(error) if error.lacks_descriptors() => Err(error),
         Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Io) => {
             let mut transaction = Transaction::open(pool, false)?;
@@ -105,12 +106,15 @@ fn look(pool: &Shared) -> Result<Outcome> {
     }
 }
 
-fn tidy(pool: &Shared) -> Result<Outcome> {
+fn tidy(pool: &Shared, machine: Option<&Machine>) -> Result<Outcome> {
     let mut transaction = Transaction::begin(pool)?;
     if !transaction.ledger.has_only_known_features() {
         return Ok(transaction.abandon());
     }
     transaction.sweeps = true;
+    machine
+        .into_iter()
+        .for_each(|it| transaction.note_sample(it));
     transaction.finish()
 }
 

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use rustix::event::{EventfdFlags, PollFd, PollFlags};
 use rustix::io::Errno;
 
-use super::audit;
 use super::lease::{Handle, Phase, State};
 use super::reactor::Source;
 use super::transaction::Outcome;
+use super::{audit, sampling};
 use crate::inventory::Driver;
 use crate::ledger::Entry;
 use crate::liveness::{self, Life};
@@ -44,6 +44,8 @@ pub(super) struct WatchState {
     driver: Option<Arc<Driver>>,
     /// When it last polled the devices.
     looked_at: Option<Instant>,
+    /// When it last sampled the holders' GPUs.
+    sampled_at: Option<Instant>,
     /// One for each thread in `wait`, to wake it when another thread changes something.
     sleepers: Vec<Arc<OwnedFd>>,
 }
@@ -226,6 +228,7 @@ impl Handle {
             }
             state.watching.looked_at = Some(Instant::now());
         }
+        self.sample_if_due(&mut state.watching, trigger);
         let lists_devices = state.watching.assignment.lists_devices && !is_woken;
         let called = match wants_facts {
             _ if lists_devices && self.devices_have_changed(state) => {
@@ -243,6 +246,23 @@ impl Handle {
                 let _ = self.check_in(state);
             }
             self.retry_after(state, delay);
+        }
+    }
+
+    /// A sample that fails leaves a gap, and never counts as idle.
+    fn sample_if_due(&self, watching: &mut WatchState, trigger: Trigger) {
+        let Some(period) = watching.assignment.sample.map(Duration::from_millis) else {
+            return;
+        };
+        // A wake-up may be a hand-over, so it waits for a sample only if wake-ups keep the timer off.
+        let is_due = match (watching.sampled_at, trigger) {
+            (None, trigger) => trigger == Trigger::Timer,
+            (Some(at), Trigger::Timer) => at.elapsed() >= period,
+            (Some(at), Trigger::WakeUp) => at.elapsed() >= 2 * period,
+        };
+        if is_due {
+            watching.sampled_at = Some(Instant::now());
+            let _ = sampling::take_sample(&self.pool);
         }
     }
 

@@ -92,7 +92,7 @@ impl Report<'_> {
             memory_used: device.memory_used(),
             memory_booked,
             mig: device.instance.map(|instance| instance.profile.clone()),
-            utilization: device.gpu.utilization.filter(|_| device.instance.is_none()),
+            utilization: device.utilization(),
             leases: holders.iter().map(|entry| entry.id).collect(),
             processes: compute
                 .map(|process| self.process(process, &holders))
@@ -162,5 +162,7 @@ impl LeaseStatus {
             && own
                 .iter()
                 .all(|device| device.is_some_and(|device| device.utilization == Some(0)));
+        // A caller that may not write the ledger could not record that the GPUs are busy.
+        self.idle_for_ms.take_if(|_| !self.idle);
     }
 }

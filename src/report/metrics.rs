@@ -158,6 +158,12 @@ impl Page {
             "How long each holder has had its lease.",
             holders().map(|lease| (described(lease), now.saturating_sub(lease.since) as f64)),
         );
+        let idle_for = |lease: &LeaseStatus| lease.idle_for_ms.unwrap_or(0) as f64 / 1000.0;
+        self.gauge(
+            "lease_idle_seconds",
+            "How long each holder's GPUs have been idle.",
+            holders().map(|lease| (described(lease), idle_for(lease))),
+        );
     }
 
     fn queue(&mut self, leases: &[LeaseStatus], now: u64) {

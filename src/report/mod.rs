@@ -17,7 +17,7 @@ pub use records::{
 use crate::config::Config;
 use crate::inventory::{Device, Machine};
 use crate::ledger::{Entry, LeaseId, Ledger, Now, Slot, State, fraction};
-use crate::policy::{self, Allocator, Plan};
+use crate::policy::{self, Allocator, Plan, idle};
 use crate::sys::clock;
 use crate::sys::users::Names;
 use crate::{Error, format_duration};
@@ -105,6 +105,7 @@ impl<'a> Report<'a> {
             .chain(entry.time_is_up_at())
             .chain(entry.term_ends_at());
         let ends_by = entry.state().granted().and(ends_by.min());
+        let idle_timeout = idle::timeout(entry, self.config.ok());
         let starts_by = self.plan.starts_by.get(&entry.id);
         LeaseStatus {
             id: entry.id,
@@ -112,6 +113,7 @@ impl<'a> Report<'a> {
             user: self.user(entry),
             pid: entry.owner.pid,
             program: entry.program.clone(),
+            script: entry.script.clone(),
             name: entry.name.clone(),
             app: entry.app.clone(),
             group: entry.group.clone(),
@@ -133,6 +135,8 @@ impl<'a> Report<'a> {
             gpus: entry.gpus_asked(),
             charged_gpus: fraction(self.ledger.charge(entry, entry.bookings())),
             idle: false,
+            idle_for_ms: idle::length(entry, idle_timeout, self.now),
+            idle_timeout_ms: idle_timeout,
             over_booking: false,
             devices: self.ledger.uuids(entry.booked_slots()),
             booked: entry

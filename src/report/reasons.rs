@@ -222,6 +222,10 @@ impl<'a> Report<'a> {
             (StopCause::Preempted, None) => "evicted for another request".to_owned(),
             (StopCause::Evicted, _) => "evicted by command".to_owned(),
             (StopCause::Cancelled, _) => "cancelled by command".to_owned(),
+            (StopCause::Idle, Some(other)) => {
+                format!("idle while {} waits, lease {}", self.who(other), other.id)
+            }
+            (StopCause::Idle, None) => "idle while another request waited".to_owned(),
             (StopCause::Suspended, _) => "suspended by command".to_owned(),
             (StopCause::TimeLimit, _) => "its time limit is reached".to_owned(),
         };
@@ -233,11 +237,15 @@ impl<'a> Report<'a> {
     }
 
     fn who(&self, entry: &Entry) -> String {
+        let command = match &entry.script {
+            Some(script) => format!("{} {script}", entry.program),
+            None => entry.program.clone(),
+        };
         format!(
             "{} (pid {}, {})",
             printable(&self.user(entry)),
             entry.owner.pid,
-            printable(&entry.program)
+            printable(&command)
         )
     }
 

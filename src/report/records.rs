@@ -131,6 +131,8 @@ pub struct LeaseStatus {
     pub pid: u32,
     /// The name of the owner, or of the command that it runs.
     pub program: String,
+    /// The script that `program` runs, if that is an interpreter.
+    pub script: Option<String>,
     /// The name that it can be restarted under.
     pub name: Option<String>,
     /// The application that it is part of.
@@ -157,6 +159,10 @@ pub struct LeaseStatus {
     pub charged_gpus: f64,
     /// In a snapshot: none of its GPUs is computing at this moment.
     pub idle: bool,
+    /// How long every sample has shown its GPUs idle. None if they are busy or nobody has sampled lately.
+    pub idle_for_ms: Option<u64>,
+    /// Its own `idle-timeout`, or else the config's.
+    pub idle_timeout_ms: Option<u64>,
     /// In a snapshot: it uses more of a device's memory than its share.
     pub over_booking: bool,
     /// The UUIDs of the devices that it holds, and then of its placeholders'.

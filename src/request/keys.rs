@@ -1,8 +1,8 @@
 //! The one table of request keys. The command line and every binding share its parsers.
 
 use super::values::{
-    add_resource, parse_gpus, parse_memory, parse_priority, parse_profile, parse_share,
-    parse_within, set_count,
+    add_resource, parse_gpus, parse_idle_timeout, parse_memory, parse_priority, parse_profile,
+    parse_share, parse_within, set_count,
 };
 use super::{Request, Selector};
 use crate::Result;
@@ -160,7 +160,7 @@ pub const KEYS: &[Key] = &[
     key(
         "within",
         LEASE,
-        "Draw on this lease's GPUs, or `none` [default: the lease that the caller runs under]",
+        "Draw on the GPUs of the lease with this id or name, or `none` [default: the lease that the caller runs under]",
         |r, v| parse_within(v).map(|within| r.within = within),
     ),
     key(
@@ -252,5 +252,11 @@ pub const KEYS: &[Key] = &[
         FLAG,
         "Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices",
         |r, v| parse_flag(v).map(|on| r.export_uuids = on),
+    ),
+    key(
+        "idle-timeout",
+        DURATION,
+        "Stop it once its GPUs have been idle this long and somebody waits for them, or `off`",
+        |r, v| parse_idle_timeout(v).map(|time| r.terms.idle_timeout = Some(time)),
     ),
 ];

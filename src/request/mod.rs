@@ -5,6 +5,7 @@ mod keys;
 mod selector;
 mod stored;
 mod synonyms;
+mod update;
 mod values;
 
 use std::time::Duration;
@@ -13,9 +14,11 @@ use gang::GroupRequest;
 pub use keys::{KEYS, Key};
 pub(crate) use selector::Selector;
 pub use synonyms::keys_meant_by;
+pub use update::Update;
+pub(crate) use values::is_off;
 
 use crate::inventory::LinkCheck;
-use crate::ledger::{LeaseId, Millis, Need, Terms};
+use crate::ledger::{Millis, Need, Terms};
 use crate::{Error, Result, limits, text};
 
 /// What is wanted, set key by key from [`KEYS`]. A new request asks for any one GPU.
@@ -48,13 +51,14 @@ pub(crate) enum Count {
     All,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Within {
     /// The lease that this process runs under, if any.
     #[default]
     Inherited,
     Nothing,
-    Lease(LeaseId),
+    /// By its id or name.
+    Lease(String),
 }
 
 impl Request {

@@ -1,9 +1,9 @@
 //! The values of keys that have a form of their own.
 
 use super::{Count, Within};
-use crate::ledger::{Need, Share, Stored, WHOLE, resource_name};
+use crate::ledger::{Millis, Need, Share, Stored, WHOLE, resource_name};
 use crate::text::{label, quoted};
-use crate::units::{parse_count, parse_size, refuse, scaled};
+use crate::units::{parse_count, parse_millis, parse_size, refuse, scaled};
 use crate::{Error, Result};
 
 const MOST_RESOURCES: usize = 64;
@@ -46,7 +46,7 @@ pub(super) fn parse_profile(text: &str) -> Result<String> {
 pub(super) fn parse_within(text: &str) -> Result<Within> {
     match text.trim().to_lowercase().as_str() {
         "none" => Ok(Within::Nothing),
-        id => id.parse().map(Within::Lease),
+        _ => label(text.trim()).map(Within::Lease),
     }
 }
 
@@ -84,6 +84,20 @@ pub(super) fn set_count(need: &mut Need, name: String, count: &str) -> Result<()
         count => need.counts.insert(name, count),
     };
     Ok(())
+}
+
+/// Whether the text switches a timeout off, as 0 does.
+pub(crate) fn is_off(text: &str) -> bool {
+    let lower = text.trim().to_lowercase();
+    matches!(lower.as_str(), "off" | "none" | "never" | "false")
+}
+
+pub(super) fn parse_idle_timeout(text: &str) -> Result<Millis> {
+    if is_off(text) {
+        Ok(0)
+    } else {
+        parse_millis(text)
+    }
 }
 
 pub(super) fn parse_priority(text: &str) -> Result<i32> {

@@ -46,6 +46,11 @@ void null_handle_is_refused(void) {
     NO("pool", gpudibs_pool_evict(NULL, gpudibs_lease_id(lease), NULL, &err));
     NO("pool", gpudibs_pool_suspend(NULL, gpudibs_lease_id(lease), NULL, &err));
     NO("pool", gpudibs_pool_resume(NULL, gpudibs_lease_id(lease), NULL, &err));
+    NO("pool", gpudibs_pool_update(NULL, "x", NULL, NULL, 0, NULL, &err));
+    NO("lease", gpudibs_pool_update(pool, NULL, NULL, NULL, 0, NULL, &err));
+    NO("keys", gpudibs_pool_update(pool, "x", NULL, NULL, 1, NULL, &err));
+    NO("pool", gpudibs_pool_release_devices(NULL, "x", "0", &err));
+    NO("devices", gpudibs_pool_release_devices(pool, "x", NULL, &err));
     NO("pool", gpudibs_pool_drain(NULL, "0", NULL, &err));
     NO("pool", gpudibs_pool_undrain(NULL, "0", &err));
     NO("pool", gpudibs_pool_history(NULL, -1, &history, &err));

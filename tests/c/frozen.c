@@ -67,6 +67,7 @@ CONSTANT(GPUDIBS_STOP_EVICTED, 1)
 CONSTANT(GPUDIBS_STOP_SUSPENDED, 2)
 CONSTANT(GPUDIBS_STOP_TIME_LIMIT, 3)
 CONSTANT(GPUDIBS_STOP_CANCELLED, 4)
+CONSTANT(GPUDIBS_STOP_IDLE, 5)
 CONSTANT(GPUDIBS_SEVERITY_OK, 0)
 CONSTANT(GPUDIBS_SEVERITY_WARNING, 1)
 CONSTANT(GPUDIBS_SEVERITY_PROBLEM, 2)
@@ -114,6 +115,7 @@ TEXT(GPUDIBS_KEY_PREEMPTIBLE, "preemptible")
 TEXT(GPUDIBS_KEY_REQUEUE, "requeue")
 TEXT(GPUDIBS_KEY_GRACE, "grace")
 TEXT(GPUDIBS_KEY_TIME_LIMIT, "time-limit")
+TEXT(GPUDIBS_KEY_IDLE_TIMEOUT, "idle-timeout")
 
 FIELD(gpudibs_device, uuid, 0, const char *)
 FIELD(gpudibs_device, name, 8, const char *)
@@ -168,6 +170,9 @@ FIELD(gpudibs_lease_status, charged_gpus, 192, double)
 FIELD(gpudibs_lease_status, time_limit_ms, 200, int64_t)
 FIELD(gpudibs_lease_status, ends_by, 208, int64_t)
 FIELD(gpudibs_lease_status, starts_by, 216, int64_t)
+FIELD(gpudibs_lease_status, script, 224, const char *)
+FIELD(gpudibs_lease_status, idle_for_ms, 232, int64_t)
+FIELD(gpudibs_lease_status, idle_timeout_ms, 240, int64_t)
 
 FIELD(gpudibs_released, id, 0, const char *)
 FIELD(gpudibs_released, ended, 8, bool)
@@ -367,6 +372,10 @@ FUNCTION(gpudibs_status, gpudibs_pool_resume, const gpudibs_pool *, const char *
 FUNCTION(gpudibs_status, gpudibs_diagnose, const gpudibs_options *, gpudibs_finding_list **,
          gpudibs_error **)
 FUNCTION(void, gpudibs_finding_list_free, gpudibs_finding_list *)
+FUNCTION(gpudibs_status, gpudibs_pool_update, const gpudibs_pool *, const char *,
+         const char *const *, const char *const *, size_t, size_t *, gpudibs_error **)
+FUNCTION(gpudibs_status, gpudibs_pool_release_devices, const gpudibs_pool *, const char *,
+         const char *, gpudibs_error **)
 FUNCTION(gpudibs_status, gpudibs_pool_drain, const gpudibs_pool *, const char *, const char *,
          gpudibs_error **)
 FUNCTION(gpudibs_status, gpudibs_pool_undrain, const gpudibs_pool *, const char *, gpudibs_error **)

@@ -71,4 +71,5 @@ class Keys(TypedDict, total=False):
     time_limit: Duration | None
     note: str | None
     export_uuids: bool | None
+    idle_timeout: Duration | None
     # END GENERATED

@@ -116,6 +116,9 @@ class LeaseStatus(Record):
     time_limit_ms: int | None = known(c_int64)  # How long it may be held, by its time limit or its term, or None.
     ends_by: int | None = known(c_int64)  # When that time is up, or its grace if it is stopping, in Unix seconds, or None.
     starts_by: int | None = known(c_int64)  # The start that others' time limits promise a waiting lease, in Unix seconds, or None.
+    script: str | None = text()  # The script that its program runs, if that is an interpreter, or None.
+    idle_for_ms: int | None = known(c_int64)  # How long every sample has shown its GPUs idle, or None.
+    idle_timeout_ms: int | None = known(c_int64)  # Its own idle timeout or else the config's, or None.
 
 
 class Device(Record):

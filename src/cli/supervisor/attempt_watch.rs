@@ -77,6 +77,10 @@ impl AttemptWatch {
             }
             self.next_check = Instant::now() + period;
         }
+        if self.attempt.time_left().is_some_and(|left| left.is_zero()) {
+            // The limit may have been extended.
+            self.attempt.refresh();
+        }
         self.attempt.stop().map(StopRequest::new)
     }
 }

@@ -3,7 +3,7 @@
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use gpudibs::{Lease, Pool, StopCause, StopNotice};
+use gpudibs::{Attempt, Lease, Pool, StopCause, StopNotice};
 use serde::{Deserialize, Serialize};
 
 use super::Event;
@@ -27,6 +27,7 @@ impl StopRequest {
     pub(super) fn new(notice: StopNotice) -> Self {
         let why = match (notice.cause, notice.preemptor) {
             (StopCause::TimeLimit, _) => "reached its time limit".to_owned(),
+            (StopCause::Idle, Some(other)) => format!("was idle while lease {other} waited"),
             (cause, None) => format!("was {}", cause.as_str()),
             (cause, Some(other)) => format!("was {} for lease {other}", cause.as_str()),
         };
@@ -65,6 +66,8 @@ pub struct LeaseWatch<'a> {
     has_news: bool,
     has_ended: bool,
     retry_at: Option<Instant>,
+    /// For a lease with a term, and when that ends.
+    term: Option<(Attempt, Instant)>,
 }
 
 impl<'a> LeaseWatch<'a> {
@@ -77,6 +80,7 @@ impl<'a> LeaseWatch<'a> {
             has_news: false,
             has_ended: false,
             retry_at: None,
+            term: None,
         })
     }
 
@@ -86,16 +90,39 @@ impl<'a> LeaseWatch<'a> {
         self
     }
 
+    /// Reports `Event::Timeout` when the lease's term is over, which is at `end` unless somebody changes it.
+    pub fn with_term(mut self, end: Option<Instant>) -> Self {
+        self.term = self.lease.attempt().zip(end);
+        self
+    }
+
     pub(super) fn fd(&self) -> Option<BorrowedFd<'a>> {
         self.retry_at.is_none().then_some(self.fd)
     }
 
     pub(super) fn next_poll(&self) -> Option<Instant> {
-        self.retry_at
+        let end = self.term.as_ref().map(|(_, end)| *end);
+        end.into_iter().chain(self.retry_at).min()
     }
 
     /// Without news this costs no transaction.
     pub fn poll(&mut self) -> Option<Event> {
+        let event = self.poll_pool();
+        event.or_else(|| self.term_is_over().then_some(Event::Timeout))
+    }
+
+    fn term_is_over(&mut self) -> bool {
+        let Some((attempt, end)) = &mut self.term else {
+            return false;
+        };
+        attempt.refresh();
+        let now = Instant::now();
+        let stored = attempt.term_left().and_then(|left| now.checked_add(left));
+        *end = stored.unwrap_or(*end);
+        *end <= now
+    }
+
+    fn poll_pool(&mut self) -> Option<Event> {
         if self.retry_at.is_some_and(|at| Instant::now() < at) {
             return None;
         }

@@ -3,6 +3,7 @@
 use super::gang;
 use super::ticket::Admission;
 use crate::ledger::{Account, DEFAULT_QUEUE, Entry, Kind, LeaseId, Ledger, Now, Process, Ticket};
+use crate::policy::lifecycle::lookup::look_up_one;
 use crate::policy::lifecycle::restart;
 use crate::policy::lifecycle::transitions;
 use crate::request::Within;
@@ -46,11 +47,11 @@ pub(crate) fn admit(
         id,
         attempt: 1,
         user: admission.charged_user(entry.uid, context.delegation)?,
-        within: match request.within {
+        within: match &request.within {
             Within::Inherited if request.group.is_none() => {
                 default_outer(ledger, context.lease, &entry.owner)
             }
-            Within::Lease(outer) => Some(check_outer(ledger, outer, entry.uid)?),
+            Within::Lease(outer) => Some(find_outer(ledger, outer, entry.uid)?),
             _ => None,
         },
         note: request.note.clone(),
@@ -126,6 +127,7 @@ pub(crate) fn refresh(
         (ticket.candidates, ticket.groups, ticket.prefer) =
             (fresh.candidates, fresh.groups, fresh.prefer);
         (ticket.tolerates, ticket.busy_ports) = (fresh.tolerates, fresh.busy_ports);
+        ticket.last_had = fresh.last_had;
         let before = std::mem::replace(&mut ticket.outage, fresh.outage);
         ticket.continue_outage(before);
     }
@@ -183,16 +185,23 @@ fn inherit_from_outer(ledger: &Ledger, inner: &mut Entry) {
     }
 }
 
-fn check_outer(ledger: &Ledger, id: LeaseId, uid: u32) -> Result<LeaseId> {
-    match ledger.get(id) {
-        None => Err(Error::impossible(format!(
-            "within: lease {id} has ended or never was"
-        ))),
-        Some(outer) if outer.hold.is_none() => Err(Error::impossible(format!(
-            "within: lease {id} has not been granted yet"
-        ))),
-        Some(outer) => outer.check_user(uid).map(|()| id),
+fn find_outer(ledger: &Ledger, wanted: &str, uid: u32) -> Result<LeaseId> {
+    let as_id = wanted.to_lowercase().parse().ok();
+    let outer = match as_id.and_then(|id| ledger.get(id)) {
+        Some(outer) => outer,
+        None => look_up_one(ledger, wanted, uid).map_err(|error| match (error.kind(), as_id) {
+            (ErrorKind::NotFound, Some(id)) => {
+                Error::impossible(format!("within: lease {id} has ended or never was"))
+            }
+            (ErrorKind::NotFound, None) => Error::invalid(format!("within: {error}")),
+            (kind, _) => Error::new(kind, format!("within: {error}")),
+        })?,
+    };
+    if outer.hold.is_none() {
+        let message = format!("within: lease {} has not been granted yet", outer.id);
+        return Err(Error::impossible(message));
     }
+    outer.check_user(uid).map(|()| outer.id)
 }
 
 impl Admission<'_> {

@@ -9,6 +9,7 @@ use crate::ledger::{
 };
 use crate::policy::HostFacts;
 use crate::policy::Usage;
+use crate::policy::resources::affinity;
 use crate::policy::resources::allocator::Allocator;
 use crate::policy::resources::devices::Horizon;
 use crate::policy::scheduler::quota::{Limit, QuotaUsage};
@@ -85,6 +86,7 @@ impl Admission<'_> {
         ticket.withhold_faulty(self, now);
         ticket.mark_current(self);
         Ok(Ticket {
+            last_had: affinity::last_had(ledger, entry),
             rules: Ticket::RULES,
             seen_at: now.millis,
             ..ticket

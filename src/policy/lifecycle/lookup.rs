@@ -2,7 +2,7 @@
 
 use crate::ledger::{Entry, LeaseId, Ledger};
 use crate::text::quoted;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The leases with this id, or else this name or app. The caller's own hide those of other users.
 pub(crate) fn look_up(ledger: &Ledger, wanted: &str, uid: u32) -> Result<Vec<LeaseId>> {
@@ -31,4 +31,19 @@ pub(crate) fn look_up(ledger: &Ledger, wanted: &str, uid: u32) -> Result<Vec<Lea
         return Err(Error::invalid(message));
     }
     Ok(found.iter().map(|entry| entry.id).collect())
+}
+
+/// Like `look_up`, for what can be done to only one lease.
+pub(crate) fn look_up_one<'a>(ledger: &'a Ledger, wanted: &str, uid: u32) -> Result<&'a Entry> {
+    let found = match look_up(ledger, wanted, uid)?[..] {
+        [id] => ledger.get(id),
+        _ => None,
+    };
+    found.ok_or_else(|| {
+        let message = format!(
+            "no one lease has the id or name {}; it may have ended",
+            quoted(wanted)
+        );
+        Error::new(ErrorKind::NotFound, message)
+    })
 }

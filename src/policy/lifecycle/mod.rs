@@ -5,5 +5,7 @@ pub mod deadlines;
 pub mod lookup;
 pub mod reaper;
 pub mod restart;
+pub mod shrink;
 pub mod stop;
 pub mod transitions;
+pub mod update;

@@ -2,7 +2,7 @@
 
 use crate::ledger::{Entry, LeaseId, Ledger, Terms, Ticket};
 use crate::policy::HostFacts;
-use crate::policy::look_up;
+use crate::policy::look_up_one;
 use crate::text::quoted;
 use crate::{Error, ErrorKind, Result, printable};
 
@@ -54,9 +54,9 @@ pub(crate) fn take_over(old: &mut Entry, new: Entry) -> Result<LeaseId> {
             "lease {id} has a device that this request cannot use; {remedy}"
         )));
     }
-    // A gang's placeholders ended with its old owner, and an eviction must not be undone. Both queue
-    // again.
-    let takes_over = new.gang.is_empty() && old.stop().is_none();
+    // A gang's placeholders ended with its old owner, an eviction must not be undone, and devices that
+    // were given back may be another lease's. Each of these queues again.
+    let takes_over = new.gang.is_empty() && old.stop().is_none() && !old.has_given_devices_back();
     *old = Entry {
         ticket: new.ticket.map(|ticket| Ticket {
             takes_over,
@@ -91,18 +91,7 @@ pub(crate) fn adopt(
     new: Entry,
     facts: &HostFacts,
 ) -> Result<LeaseId> {
-    let found = look_up(ledger, wanted, new.uid)?;
-    let ([_], Some(at)) = (
-        &found[..],
-        found.first().and_then(|&id| ledger.position(id)),
-    ) else {
-        let message = format!(
-            "no one lease has the id or name {}; it may have ended",
-            quoted(wanted)
-        );
-        return Err(Error::new(ErrorKind::NotFound, message));
-    };
-    let old = &mut ledger.leases[at];
+    let old = look_up_one(ledger, wanted, new.uid)?;
     require_no_owner(old)?;
     let visible = facts.machine.list();
     let seen = |slot: usize| {
@@ -116,9 +105,11 @@ pub(crate) fn adopt(
             old.id
         )));
     }
+    let id = old.id;
+    let old = ledger.get_mut(id).ok_or_else(|| id.ended())?;
     (old.owner, old.owner_gone) = (new.owner, false);
     old.tenure = old.tenure.wrapping_add(1);
-    (old.program, old.supervised) = (new.program, new.supervised);
+    (old.program, old.script, old.supervised) = (new.program, new.script, new.supervised);
     // The term was the old owner's promise.
     old.terms.term = None;
     if let Some(hold) = &mut old.hold {

@@ -1,7 +1,7 @@
 //! Asking leases to stop, and suspending them.
 
 use super::transitions::remove_owner;
-use crate::ledger::{Entry, LeaseId, Ledger, Now, Stop, StopCause, Stored};
+use crate::ledger::{Entry, LeaseId, Ledger, Now, Stop, StopCause};
 use crate::{Error, Result};
 
 /// Asks a holder and its inner leases to stop. False if it had been asked before.
@@ -19,13 +19,7 @@ pub(crate) fn ask(
     let Some(hold) = entry.hold.as_mut().filter(|hold| hold.stop.is_none()) else {
         return false;
     };
-    hold.stop = Some(Stop {
-        cause: Stored::Known(cause),
-        deadline,
-        preemptor,
-        cancelled: false,
-        unknown: Default::default(),
-    });
+    hold.stop = Some(Stop::new(cause, deadline, preemptor));
     hold.until = hold.until.map(|until| until.min(deadline));
     // Placeholders have no process to wait for, and a restart must not take the resources back.
     hold.placeholders.clear();
@@ -78,7 +72,7 @@ pub(crate) fn enforce_time_limit(ledger: &mut Ledger, id: LeaseId, now: Now) {
         // A member that is already stopping for another cause must not queue again.
         let entry = ledger.get_mut(member).filter(|entry| entry.terms.requeue);
         if let Some(stop) = entry.and_then(|entry| entry.hold.as_mut()?.stop.as_mut()) {
-            stop.cause = Stored::Known(StopCause::TimeLimit);
+            stop.set_cause(StopCause::TimeLimit);
         }
     }
 }
@@ -97,15 +91,25 @@ pub(crate) fn evict(ledger: &mut Ledger, ids: &[LeaseId], now: Now) -> Result<()
 
 /// Like `evict`, but nothing runs again, whatever its terms or an earlier stop had said.
 pub(crate) fn cancel(ledger: &mut Ledger, ids: &[LeaseId], now: Now) -> Result<()> {
-    for &id in ids {
-        dismiss(ledger, id, StopCause::Evicted, None, now);
-        if let Some(entry) = ledger.get_mut(id) {
-            (entry.terms.requeue, entry.suspended) = (false, false);
-            let stops = entry.hold.iter_mut().flat_map(|hold| &mut hold.stop);
-            stops.for_each(|stop| stop.cancelled = true);
-        }
-    }
+    ids.iter()
+        .for_each(|&id| end_for_good(ledger, id, StopCause::Cancelled, None, now));
     Ok(())
+}
+
+/// Its inner leases are merely evicted.
+pub(crate) fn end_for_good(
+    ledger: &mut Ledger,
+    id: LeaseId,
+    cause: StopCause,
+    preemptor: Option<LeaseId>,
+    now: Now,
+) {
+    dismiss(ledger, id, StopCause::Evicted, preemptor, now);
+    if let Some(entry) = ledger.get_mut(id) {
+        (entry.terms.requeue, entry.suspended) = (false, false);
+        let stops = entry.hold.iter_mut().flat_map(|hold| &mut hold.stop);
+        stops.for_each(|stop| stop.set_cause(cause));
+    }
 }
 
 /// A request leaves the queue at once, and a holder once it has stopped.

@@ -193,7 +193,7 @@ impl<'a> DeviceAllocator<'a> {
     /// The best devices that are free now.
     pub fn fit(&self, part: Part<'_>) -> Option<Booking> {
         let free = self.free(part);
-        let chosen = self.choose(part, &free, |slot| {
+        let chosen = self.choose(part, &free, &part.ticket.last_had, |slot| {
             let record = &self.ledger.devices[slot];
             let preference = part
                 .ticket
@@ -245,7 +245,7 @@ impl<'a> DeviceAllocator<'a> {
         if links_allow && in_reach.iter().all(|&slot| is_full(slot)) {
             return (in_reach.len() >= part.need.gpus as usize).then(Booking::default);
         }
-        let mut chosen = self.choose(part, &in_reach, |slot| {
+        let mut chosen = self.choose(part, &in_reach, &[], |slot| {
             let load = self.loads[slot];
             let is_free = self.is_free(slot, part);
             (
@@ -284,11 +284,12 @@ impl<'a> DeviceAllocator<'a> {
         }
     }
 
-    /// The best of `among`, where a lower `rank` outweighs any link.
+    /// The best of `among`, where a lower `rank` outweighs any link, and `favoured` only breaks ties.
     fn choose<R: Ord>(
         &self,
         part: Part<'_>,
         among: &[Slot],
+        favoured: &[Slot],
         rank: impl Fn(Slot) -> R,
     ) -> Option<Vec<Slot>> {
         let count = part.need.gpus as usize;
@@ -296,8 +297,9 @@ impl<'a> DeviceAllocator<'a> {
             return (count == 0).then(Vec::new);
         }
         let ranks: Vec<R> = among.iter().map(|&slot| rank(slot)).collect();
+        let is_favoured = Vec::from_iter(among.iter().map(|slot| favoured.contains(slot)));
         let mut by_rank = Vec::from_iter(0..among.len());
-        by_rank.sort_by_key(|&at| &ranks[at]);
+        by_rank.sort_by_key(|&at| (&ranks[at], !is_favoured[at]));
         let has_links = |&slot: &Slot| !self.ledger.devices[slot].links.is_empty();
         if !part.need.nvlink && !among.iter().any(has_links) {
             by_rank.truncate(count);
@@ -333,6 +335,7 @@ impl<'a> DeviceAllocator<'a> {
                 .iter()
                 .map(|&a| idle.iter().map(|&b| u64::from(link(a, b))).sum())
                 .collect(),
+            is_favoured,
             least_link: if part.need.nvlink {
                 NVLINK_STRENGTH.into()
             } else {

@@ -1,9 +1,9 @@
 //! Choosing the best few of the devices that would do.
 //!
 //! Sets are compared by, in turn: the lowest total cost; the strongest links among themselves; the
-//! weakest links to the devices left free, which spares linked pairs and whole sockets; and the
-//! lowest positions. Adding the best-linked device one at a time does not find the best set: its
-//! first pair may lie across two well-linked groups.
+//! weakest links to the devices left free, which spares linked pairs and whole sockets; the most
+//! favoured devices; and the lowest positions. Adding the best-linked device one at a time does not
+//! find the best set: its first pair may lie across two well-linked groups.
 
 use std::cmp::Reverse;
 
@@ -23,6 +23,7 @@ pub(crate) struct Choice {
     pub links: Vec<u32>,
     /// Each one's total link strength to all free devices.
     pub ties_to_free: Vec<u64>,
+    pub is_favoured: Vec<bool>,
     /// Every pair must be at least this strong.
     pub least_link: u32,
 }
@@ -32,6 +33,7 @@ struct Score {
     cost: u64,
     inner: Reverse<u64>,
     ties_to_free: u64,
+    unfavoured: u32,
 }
 
 impl Choice {
@@ -60,6 +62,7 @@ impl Choice {
             cost: score.cost + self.costs[next],
             inner: Reverse(score.inner.0 + links_to_set),
             ties_to_free: score.ties_to_free + self.ties_to_free[next],
+            unfavoured: score.unfavoured + u32::from(!self.is_favoured[next]),
         }
     }
 

@@ -14,6 +14,7 @@ use super::reservations::{Reservations, Visibility};
 use super::rules::Rules;
 use crate::config::{Config, Order};
 use crate::ledger::{Booking, Entry, LeaseId, Ledger, Millis, Now, PORTS, State, Ticket};
+use crate::policy::idle;
 use crate::policy::resources::allocator::Allocator;
 use crate::policy::resources::devices::Horizon;
 use crate::policy::resources::drain;
@@ -65,7 +66,10 @@ impl<'a> Cycle<'a> {
             places: OpenPlaceholders::of(ledger),
             unreserved: BTreeMap::new(),
             explains,
-            plan: Plan::default(),
+            plan: Plan {
+                sample_period: idle::sample_period(ledger, config),
+                ..Plan::default()
+            },
         };
         let mut queue = WaitQueue::new(ledger, config, cycle.rules, now);
         // The previous waiter, if it got nothing. A sweep's requests are all alike, so the next gets

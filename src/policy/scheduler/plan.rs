@@ -18,6 +18,7 @@ use crate::policy::fair_share;
 use crate::policy::lifecycle::reaper;
 use crate::policy::lifecycle::stop;
 use crate::policy::lifecycle::transitions;
+use crate::policy::resources::affinity;
 
 /// How long a woken waiter has to check in before it is passed over.
 pub(crate) const ANSWER_MILLIS: u64 = 5000;
@@ -47,6 +48,8 @@ pub(crate) struct Plan {
     pub new_turns: Vec<LeaseId>,
     /// The promised starts.
     pub starts_by: BTreeMap<LeaseId, Millis>,
+    /// How often the first waiter is to sample the holders' GPUs.
+    pub sample_period: Option<Millis>,
     /// From [`explain`]: the waiters that later ones have passed for having used less GPU time.
     pub overtaken: BTreeSet<LeaseId>,
     /// From [`explain`]: the waiters that could start now if they were sure to end by this time.
@@ -219,4 +222,5 @@ fn grant(ledger: &mut Ledger, reservation: Reservation, now: Now) {
             ..Hold::default()
         });
     }
+    affinity::note_grant(ledger, reservation.by);
 }

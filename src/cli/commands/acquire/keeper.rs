@@ -71,20 +71,19 @@ impl Keeper<'_> {
 
     /// True when the owner has exited or the time is up. False if the lease ended first, or the
     /// keeper got a fatal signal.
-    fn wait_for_end(&self, pool: &Pool, lease: &Lease, mut end: Option<Instant>) -> Result<bool> {
+    fn wait_for_end(&self, pool: &Pool, lease: &Lease, end: Option<Instant>) -> Result<bool> {
         let sources = Sources {
             signals: Some(self.signals),
-            lease: Some(LeaseWatch::new(pool, lease)?),
+            lease: Some(LeaseWatch::new(pool, lease)?.with_term(end)),
             owner: self.owner.as_ref(),
             ..Sources::default()
         };
         let mut supervisor = Supervisor::new(NoJob, sources);
         loop {
-            match supervisor.next(end)? {
+            match supervisor.next(None)? {
                 Event::OwnerExited | Event::Timeout => return Ok(true),
                 Event::LeaseEnded => return Ok(false),
                 Event::Signal(signal) if signal.is_fatal() => return Ok(false),
-                Event::StopRequested(stop) => end = end.map(|end| end.min(stop.kill_at)),
                 _ => {}
             }
         }
