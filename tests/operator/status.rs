@@ -14,8 +14,49 @@ fn holder_is_idle_only_while_all_its_gpus_are() {
         load(&pool, 0, 0, &[]);
         percent.inspect(|&percent| load(&pool, 1, percent, &[]));
         assert_eq!(pool.status().leases()[0]["idle"], idle);
-        assert_eq!(printed(&pool, "").contains(", idle\n"), idle);
+        assert_eq!(printed(&pool, "").contains(", idle"), idle);
     }
+}
+
+#[test]
+fn idle_lease_says_for_how_long_until_it_works_again() {
+    let pool = TestPool::editable("rtx-3090-x4");
+    load(&pool, 0, 0, &[]);
+    let _job = pool.holder("--devices 0 --idle-timeout 1h");
+    let has_length = |line: &&str| {
+        let length = line.split_once(", idle ").map(|(_, length)| length);
+        length.is_some_and(|length| gpudibs::parse_duration(length).is_ok())
+    };
+    wait_until("the length beside the GPU and the lease", || {
+        pool.run("metrics").succeeds();
+        printed(&pool, "--mine").lines().filter(has_length).count() == 2
+    });
+    assert_has(&printed(&pool, ""), "\nidle timeout: 1h\n");
+    load(&pool, 0, 80, &[]);
+    assert!(!printed(&pool, "").contains("idle"));
+    assert_has(&printed(&pool, "--all"), "\nidle timeout: 1h\n");
+}
+
+#[test]
+fn history_says_that_a_lease_was_stopped_for_being_idle() {
+    let pool = TestPool::editable("rtx-3090-x4");
+    load(&pool, 0, 0, &[]);
+    let _idle = pool.holder("--devices 0 --idle-timeout 1s");
+    let next = pool.holder("--devices 0");
+    let words = format!("left idle past its idle-timeout, for {}\n", next.lease());
+    assert_has(&printed(&pool, "history"), &words);
+}
+
+#[test]
+fn script_stands_for_its_interpreter_and_no_other_argument_is_shown() {
+    let pool = TestPool::new();
+    pool.write("train.sh", "read line");
+    let _job = pool.gpudibs("run -- sh ./train.sh --token secret").start();
+    pool.wait_status("the grant", |status| status.leases().len() == 1);
+    let text = printed(&pool, "--all");
+    assert_has(&text, &format!("{} (train.sh) ", me()));
+    assert_has(&text, " train.sh ");
+    assert!(!text.contains("secret"), "{text}");
 }
 
 #[test]

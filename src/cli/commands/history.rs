@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use clap::ArgMatches;
 use gpudibs::{
-    DeviceStatus, Event, EventKind, GpuHours, HistoryReader, Options, Pool, format_duration,
+    DeviceStatus, Event, EventKind, GpuHours, HistoryReader, Options, Pool, StopCause,
+    format_duration,
 };
 
 use crate::commands::status::index_list;
@@ -116,7 +117,10 @@ fn detail(event: &Event) -> String {
         event
             .signal
             .map(|signal| format!("killed by signal {signal}")),
-        event.cause.map(|cause| cause.as_str().to_owned()),
+        event.cause.map(|cause| match cause {
+            StopCause::Idle => "left idle past its idle-timeout".to_owned(),
+            _ => cause.as_str().to_owned(),
+        }),
         event.preemptor.map(|lease| format!("for {lease}")),
         event.by.as_ref().map(|user| format!("by {user}")),
         // The event that ends a lease omits the note, which the grant's line has shown.

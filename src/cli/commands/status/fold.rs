@@ -55,11 +55,15 @@ impl<'a> View<'a> {
             leases::idleness(lease),
             lease.starts_by.is_some(),
         );
-        let terms = (leases::scheduling_keys(lease), lease.time_limit_ms);
+        let terms = (
+            leases::scheduling_keys(lease),
+            lease.time_limit_ms,
+            lease.idle_timeout_ms,
+        );
         // These have lines of their own under them.
         let stands_alone = lease.over_booking || self.outer_leases.contains(&lease.id);
         (
-            (&lease.user, leases::program(lease), lease.within),
+            (&lease.user, &lease.program, &lease.script, lease.within),
             (lease.name.is_some(), lease.note.is_some()),
             (size, state, terms),
             stands_alone.then_some(lease.id),

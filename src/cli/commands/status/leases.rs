@@ -148,7 +148,12 @@ impl<'a> View<'a> {
                 false => format!("{soonest} to {latest}"),
             })
         };
+        // The config may give every lease an idle timeout, which is no news while it works.
+        let idle_timeout = row[0]
+            .idle_timeout_ms
+            .filter(|_| row[0].idle || self.detail == Detail::All);
         let parts = [
+            idle_timeout.map(|timeout| format!("idle timeout: {}", millis(timeout))),
             row[0]
                 .time_limit_ms
                 .map(|limit| format!("time limit: {}", millis(limit))),
@@ -164,12 +169,17 @@ fn millis(count: u64) -> String {
     format_duration(Duration::from_millis(count))
 }
 
+/// An interpreter's script says more than the interpreter does.
 pub(super) fn program(lease: &LeaseStatus) -> &str {
-    &lease.program
+    lease.script.as_ref().unwrap_or(&lease.program)
 }
 
+/// Such as "idle 2h10m", or "idle" if that is known only of this moment.
 pub(super) fn idleness(lease: &LeaseStatus) -> Option<String> {
-    lease.idle.then(|| "idle".to_owned())
+    match lease.idle_for_ms.map_or(0, |length| length / 1000) {
+        0 => lease.idle.then(|| "idle".to_owned()),
+        length => Some(format!("idle {}", super::seconds(length))),
+    }
 }
 
 /// Why the lease is not simply held, with what is left of its grace.
