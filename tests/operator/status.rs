@@ -50,9 +50,13 @@ fn history_says_that_a_lease_was_stopped_for_being_idle() {
 #[test]
 fn script_stands_for_its_interpreter_and_no_other_argument_is_shown() {
     let pool = TestPool::new();
-    pool.write("train.sh", "read line");
-    let _job = pool.gpudibs("run -- sh ./train.sh --token secret").start();
-    pool.wait_status("the grant", |status| status.leases().len() == 1);
+    let mut options = gpudibs::Options::new();
+    for (key, value) in pool.options() {
+        options.set(key, &value).unwrap();
+    }
+    options.set_command(&["sh", "./train.sh", "--token", "secret"].map(Into::into));
+    let library = gpudibs::Pool::open_with(&options).unwrap();
+    let _lease = library.submit(&Request::new()).unwrap();
     let text = printed(&pool, "--all");
     assert_has(&text, &format!("{} (train.sh) ", me()));
     assert_has(&text, " train.sh ");
