@@ -103,6 +103,18 @@ fn every_view_fits_a_narrow_window_with_whole_ids() {
     }
 }
 
+#[test_with::root()]
+#[test]
+fn watch_in_24_rows_still_reaches_the_callers_last_request() {
+    let (pool, leases) = busy_host();
+    let mut terminal = Terminal::start(&pool, &["env", "TERM=xterm", "gpudibs", "--watch"]);
+    terminal.resize(80, 24);
+    wait_until("a frame without the table of leases", || {
+        let frame = terminal.expect("\x1b[J");
+        !frame.contains("LEASE") && frame.contains(&leases[47].id().to_string())
+    });
+}
+
 #[test]
 fn leases_that_differ_in_what_a_row_says_are_not_folded() {
     let pool = TestPool::new();

@@ -48,7 +48,9 @@ impl<'a> View<'a> {
                 continue;
             }
             self.add_row(&mut table, &row);
-            if let Some(reason) = self.reason_below(above.replace(row[0]), row[0]) {
+            if (is_own || self.detail != Detail::Brief)
+                && let Some(reason) = self.reason_below(above.replace(row[0]), row[0])
+            {
                 table.remark(reason);
             }
         }
