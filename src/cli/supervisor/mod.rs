@@ -21,7 +21,7 @@ pub use self::child_job::{ChildJob, Outcome, Survivors};
 pub use self::foreign_job::ForeignJob;
 pub use self::lease_watch::{LeaseWatch, StopRequest};
 pub use self::process::{Process, ProcessWatch};
-pub use self::release::{record_exit, release};
+pub use self::release::{has_failed, record_exit, release};
 use self::stop::StopSequence;
 use crate::failure::{Exit, Result};
 use crate::sys::descriptors::wait_readable;

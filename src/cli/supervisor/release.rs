@@ -36,6 +36,11 @@ pub fn release(lease: &Lease, exit: Option<Exit>) -> gpudibs::Result<()> {
     tried
 }
 
+/// Whether a restart window applies. Ctrl-C is no failure: the user is done with the command.
+pub fn has_failed(exit: Exit) -> bool {
+    exit != Exit::SUCCESS && exit.shell_code() != Exit::Signal(libc::SIGINT).shell_code()
+}
+
 /// For the history, when the lease outlasts the command.
 pub fn record_exit(lease: &Lease, exit: Exit) {
     if let Some(mut attempt) = lease.attempt() {

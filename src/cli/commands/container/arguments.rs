@@ -37,7 +37,8 @@ const SWITCHES: [&str; 26] = [
     "use-api-socket",
 ];
 /// The one-letter options that are switches, or whose values matter here.
-const LETTERS: [(u8, &str); 7] = [
+const LETTERS: [(u8, &str); 8] = [
+    (b'a', "attach"),
     (b'd', "detach"),
     (b'e', "env"),
     (b'i', "interactive"),
@@ -61,7 +62,7 @@ impl Flag {
     }
 
     /// Whether a switch is on, by the rule of Go's `ParseBool`.
-    fn is_on(&self) -> bool {
+    pub fn is_on(&self) -> bool {
         !["0", "f", "F", "false", "False", "FALSE"].contains(&&*self.text())
     }
 
@@ -155,4 +156,43 @@ fn short_flags(mut letters: &[u8]) -> Vec<Flag> {
         flags.push(Flag { name, value });
     }
     flags
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Arguments {
+        Arguments::parse(line.split(' ').map(OsString::from)).unwrap()
+    }
+
+    #[test]
+    fn options_end_at_the_image() {
+        for (line, options, command) in [
+            ("img -d --gpus all", "", "-d --gpus all"),
+            ("-dit img sh", "--detach --interactive --tty", "sh"),
+            ("-ite A=1 img", "--interactive --tty --env=A=1", ""),
+            ("-eA=1 -e=B=2 -w/d img", "--env=A=1 --env=B=2 -w /d", ""),
+            ("--name --gpus --rm img x", "--name=--gpus --rm", "x"),
+            (
+                "--entrypoint= -d=false img",
+                "--entrypoint= --detach=false",
+                "",
+            ),
+            ("--rm -- img -- x", "--rm", "-- x"),
+        ] {
+            let arguments = parse(line);
+            assert_eq!(arguments.image, "img", "{line}");
+            let space = OsStr::new(" ");
+            assert_eq!(arguments.options(|_| true).join(space), options);
+            assert_eq!(arguments.command.join(space), command);
+        }
+    }
+
+    #[test]
+    fn the_last_use_of_a_switch_counts() {
+        assert!(parse("--detach=false -td img").is_on("detach"));
+        assert!(!parse("-d --detach=0 img").is_on("detach"));
+        assert!(!parse("-ud img").is_on("detach"));
+    }
 }

@@ -1,0 +1,205 @@
+//! Runs the engine's client in the caller's terminal, and passes on what the keeper says.
+
+use std::io::{Write, stderr};
+use std::os::fd::AsFd;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use gpudibs::format_duration;
+
+use super::arguments::Arguments;
+use super::commands;
+use super::engine::Engine;
+use super::keeper::{ClientGone, Keeper, KeeperEvent, Task, ToKeeper};
+use crate::failure::{Exit, FAILED, Failure, Result};
+use crate::supervisor::{ChildJob, Event, NoJob, Sources, Supervisor};
+use crate::ui::output::say;
+
+/// How long an interrupted caller waits for the keeper to clear up. The keeper goes on regardless.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Runs one of the engine's commands to its end, and passes our signals on to it.
+pub fn run_in_foreground(engine: &Engine, command: &mut Command) -> Result<Exit> {
+    let job = ChildJob::new(engine.spawn(command, None)?);
+    let mut supervisor = Supervisor::new(job, signals_of(engine));
+    loop {
+        if let Event::CommandExited(exit) = next_relaying(&mut supervisor)? {
+            return Ok(exit);
+        }
+    }
+}
+
+fn signals_of<'a>(engine: &'a Engine) -> Sources<'a> {
+    Sources {
+        signals: Some(engine.signals),
+        ..Sources::default()
+    }
+}
+
+fn next_relaying(supervisor: &mut Supervisor<ChildJob>) -> Result<Event> {
+    loop {
+        match supervisor.next(None)? {
+            Event::Signal(signal) if signal.reached_the_group() => {}
+            Event::Signal(signal) => supervisor.job.signal_command(signal.number),
+            event => return Ok(event),
+        }
+    }
+}
+
+/// The caller's side of one container.
+pub struct Client<'a> {
+    keeper: Keeper<'a>,
+    arguments: &'a Arguments,
+    quiet: bool,
+    /// `None` once the keeper has said its last.
+    channel: Option<ToKeeper>,
+    id: Option<String>,
+    is_stopping: bool,
+    verdict: Option<KeeperEvent>,
+    is_client_gone: bool,
+    keepers_lost: u32,
+}
+
+impl<'a> Client<'a> {
+    pub fn new(
+        keeper: Keeper<'a>,
+        arguments: &'a Arguments,
+        quiet: bool,
+        channel: ToKeeper,
+    ) -> Self {
+        Self {
+            keeper,
+            arguments,
+            quiet,
+            channel: Some(channel),
+            id: None,
+            is_stopping: false,
+            verdict: None,
+            is_client_gone: false,
+            keepers_lost: 0,
+        }
+    }
+
+    pub fn run(mut self) -> Result<Exit> {
+        let exit = self.start();
+        self.is_client_gone = true;
+        self.channel.iter().for_each(|it| it.send(&ClientGone));
+        let deadline = exit.is_err().then(|| Instant::now() + PATIENCE);
+        self.listen_until(deadline, |_| false)?;
+
+        let (lease, exit) = (self.keeper.lease.id(), exit?);
+        let id = self.id.as_deref().unwrap_or_default();
+        let is_detached = self.arguments.is_on("detach");
+        match (self.verdict.take(), exit) {
+            (Some(KeeperEvent::Failed(failure)), _) => Err(failure),
+            (Some(KeeperEvent::NeverStarted), _) if self.is_stopping => Err(Failure::busy(
+                format!("lease {lease} was stopped before the container could start"),
+            )),
+            (Some(KeeperEvent::RunsOn), Some(exit)) => {
+                self.tell(format!("lease {lease} lasts as long as container {id:.12}"));
+                Ok(exit)
+            }
+            (_, Some(exit @ Exit::Signal(_))) => Ok(exit),
+            // The client has said why.
+            (Some(KeeperEvent::NeverStarted), _) => Ok(Exit::Code(FAILED)),
+            (_, Some(exit)) if exit == Exit::SUCCESS || !is_detached => Ok(exit),
+            _ => Ok(Exit::Code(FAILED)),
+        }
+    }
+
+    /// Starts the container once the keeper has created it, and returns how the client ended.
+    fn start(&mut self) -> Result<Option<Exit>> {
+        let engine = self.keeper.engine;
+        self.listen_until(None, |it| it.id.is_some())?;
+        let Some(id) = &self.id else { return Ok(None) };
+        let mut start = commands::start(engine, self.arguments, id);
+        // With this descriptor, the client keeps the lease if it alone is left.
+        let mut job = ChildJob::new(engine.spawn(&mut start, self.keeper.lease.keep_fd().ok())?);
+        loop {
+            let peer = self.channel.as_ref().map(AsFd::as_fd);
+            let mut supervisor = Supervisor::new(
+                job,
+                Sources {
+                    peer,
+                    ..signals_of(engine)
+                },
+            );
+            let event = next_relaying(&mut supervisor)?;
+            job = supervisor.job;
+            match event {
+                Event::CommandExited(exit) => return Ok(Some(exit)),
+                Event::Message => self.receive(),
+                _ => {}
+            }
+        }
+    }
+
+    /// Also returns once the keeper has said its last, and fails on a fatal signal.
+    fn listen_until(
+        &mut self,
+        deadline: Option<Instant>,
+        is_done: fn(&Self) -> bool,
+    ) -> Result<()> {
+        while let Some(channel) = self.channel.as_ref().filter(|_| !is_done(self)) {
+            let sources = Sources {
+                peer: Some(channel.as_fd()),
+                ..signals_of(self.keeper.engine)
+            };
+            match Supervisor::new(NoJob, sources).next(deadline)? {
+                Event::Signal(signal) if signal.is_fatal() => {
+                    return Err(Failure::interrupted(signal.number));
+                }
+                Event::Message => self.receive(),
+                Event::Timeout => break,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self) {
+        match self.channel.as_ref().and_then(ToKeeper::receive) {
+            Some(KeeperEvent::Created { id, warnings }) => {
+                if !warnings.is_empty() {
+                    let _ = writeln!(stderr(), "{warnings}");
+                }
+                self.id = Some(id);
+            }
+            Some(KeeperEvent::Stopping(stop)) => {
+                let grace = Duration::from_secs_f64(stop.grace_left().as_secs_f64().ceil());
+                self.tell(format!(
+                    "lease {} {}; stopping the container, with KILL in {}",
+                    self.keeper.lease.id(),
+                    stop.why,
+                    format_duration(grace)
+                ));
+                self.is_stopping = true;
+            }
+            Some(last) => (self.channel, self.verdict) = (None, Some(last)),
+            None => match self.replace_keeper() {
+                Ok(channel) => self.channel = Some(channel),
+                Err(failure) => {
+                    (self.channel, self.verdict) = (None, Some(KeeperEvent::Failed(failure)))
+                }
+            },
+        }
+    }
+
+    fn replace_keeper(&mut self) -> Result<ToKeeper> {
+        const MOST: u32 = 10;
+        self.keepers_lost += 1;
+        let id = self.id.as_deref().filter(|_| self.keepers_lost <= MOST);
+        let id = id.ok_or(Failure::other("the container's keeper was killed"))?;
+        let channel = self.keeper.spawn(Task::Adopt(id))?;
+        if self.is_client_gone {
+            channel.send(&ClientGone);
+        }
+        Ok(channel)
+    }
+
+    fn tell(&self, news: String) {
+        if !self.quiet {
+            say(news);
+        }
+    }
+}
