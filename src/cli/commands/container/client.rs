@@ -9,7 +9,7 @@ use gpudibs::format_duration;
 
 use super::arguments::Arguments;
 use super::commands;
-use super::engine::Engine;
+use super::engine::{Engine, Session};
 use super::keeper::{ClientGone, Keeper, KeeperEvent, Task, ToKeeper};
 use crate::failure::{Exit, FAILED, Failure, Result};
 use crate::supervisor::{ChildJob, Event, NoJob, Sources, Supervisor};
@@ -20,11 +20,15 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Runs one of the engine's commands to its end, and passes our signals on to it.
 pub fn run_in_foreground(engine: &Engine, command: &mut Command) -> Result<Exit> {
-    let job = ChildJob::new(engine.spawn(command, None)?);
+    let job = ChildJob::new(engine.spawn(command, Session::Ours)?);
     let mut supervisor = Supervisor::new(job, signals_of(engine));
     loop {
-        if let Event::CommandExited(exit) = next_relaying(&mut supervisor)? {
-            return Ok(exit);
+        match supervisor.next(None)? {
+            Event::Signal(signal) if !signal.reached_the_group() => {
+                supervisor.job.signal_command(signal.number);
+            }
+            Event::CommandExited(exit) => return Ok(exit),
+            _ => {}
         }
     }
 }
@@ -33,16 +37,6 @@ fn signals_of<'a>(engine: &'a Engine) -> Sources<'a> {
     Sources {
         signals: Some(engine.signals),
         ..Sources::default()
-    }
-}
-
-fn next_relaying(supervisor: &mut Supervisor<ChildJob>) -> Result<Event> {
-    loop {
-        match supervisor.next(None)? {
-            Event::Signal(signal) if signal.reached_the_group() => {}
-            Event::Signal(signal) => supervisor.job.signal_command(signal.number),
-            event => return Ok(event),
-        }
     }
 }
 
@@ -111,10 +105,15 @@ impl<'a> Client<'a> {
     fn start(&mut self) -> Result<Option<Exit>> {
         let engine = self.keeper.engine;
         self.listen_until(None, |it| it.id.is_some())?;
-        let Some(id) = &self.id else { return Ok(None) };
-        let mut start = commands::start(engine, self.arguments, id);
-        // With this descriptor, the client keeps the lease if it alone is left.
-        let mut job = ChildJob::new(engine.spawn(&mut start, self.keeper.lease.keep_fd().ok())?);
+        let Some(id) = self.id.clone() else {
+            return Ok(None);
+        };
+        // On a signal, recent versions of `docker start` exit with 0 and leave the container. So
+        // signals go around the client, unless it makes the terminal raw and Ctrl-C is just input.
+        let is_raw = self.arguments.is_on("interactive") && self.arguments.is_on("tty");
+        let session = if is_raw { Session::Ours } else { Session::Own };
+        let mut start = commands::start(engine, self.arguments, &id);
+        let mut job = ChildJob::new(engine.spawn(&mut start, session)?);
         loop {
             let peer = self.channel.as_ref().map(AsFd::as_fd);
             let mut supervisor = Supervisor::new(
@@ -124,9 +123,16 @@ impl<'a> Client<'a> {
                     ..signals_of(engine)
                 },
             );
-            let event = next_relaying(&mut supervisor)?;
+            let event = supervisor.next(None)?;
             job = supervisor.job;
             match event {
+                Event::Signal(signal) => {
+                    let option = format!("--signal={}", signal.number);
+                    // The client resizes the container's terminal, and gives up a start.
+                    if !signal.is_fatal() || engine.ask(&["kill", &option, &id]).is_err() {
+                        job.signal_command(signal.number);
+                    }
+                }
                 Event::CommandExited(exit) => return Ok(Some(exit)),
                 Event::Message => self.receive(),
                 _ => {}

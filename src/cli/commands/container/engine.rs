@@ -2,12 +2,11 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek};
-use std::os::fd::RawFd;
 use std::process::{Command, Stdio};
 
 use gpudibs::printable;
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, set_parent_process_death_signal, setsid, waitpid};
 use serde_json::Value;
 
 use crate::failure::{Context, Failure, NOT_EXECUTABLE, NOT_FOUND, Result};
@@ -29,6 +28,14 @@ pub enum State {
     Running(u32),
     Exited(i32),
     Removed,
+}
+
+/// Where one of the engine's commands runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Session {
+    Ours,
+    /// Out of reach of the terminal's signals. The command dies with this process.
+    Own,
 }
 
 pub struct Engine<'a> {
@@ -83,10 +90,14 @@ impl<'a> Engine<'a> {
     }
 
     /// Starts the command with our caller's signal mask, which a Podman container would inherit.
-    pub fn spawn(&self, command: &mut Command, keep: Option<RawFd>) -> Result<u32> {
+    pub fn spawn(&self, command: &mut Command, session: Session) -> Result<u32> {
         let Some(child) = process::fork()? else {
             process::end_after(|| {
-                let cause = exec(command, [keep, None], self.signals);
+                if session == Session::Own {
+                    let _ = setsid();
+                    let _ = set_parent_process_death_signal(Some(Signal::KILL));
+                }
+                let cause = exec(command, [None, None], self.signals);
                 let (code, why) = match cause.kind() {
                     ErrorKind::NotFound => (NOT_FOUND, "not found on PATH".to_owned()),
                     _ => (NOT_EXECUTABLE, cause.to_string()),
@@ -107,7 +118,7 @@ impl<'a> Engine<'a> {
         let (stdout, stderr) = (stdout?, stderr?);
         let share = |file: &File| file.try_clone().cannot("capture a command's output");
         command.stdout(share(&stdout)?).stderr(share(&stderr)?);
-        let pid = self.spawn(command, None)?;
+        let pid = self.spawn(command, Session::Ours)?;
         Ok(Call {
             pid,
             stdout,
