@@ -41,6 +41,7 @@ def test_container_gets_just_the_leased_gpus(
     assert len(uuids) == count
     assert all(uuid.startswith(prefix) for uuid in uuids)
     assert ",".join(uuids) == ",".join(sorted(env["GPUDIBS_UUIDS"].split(",")))
+    assert not {"CUDA_VISIBLE_DEVICES", "GPUDIBS_DIR"} & set(env)
     by_hook = env["GPUDIBS_UUIDS"] if host.program == "docker" else ""
     assert env["NVIDIA_VISIBLE_DEVICES"] == (by_hook or "void")
 
@@ -52,7 +53,7 @@ def test_container_learns_its_sizes_but_not_the_hosts_numbering(host: Host) -> N
     assert len(uuids) == 1
     assert 0 < float(env["GPUDIBS_GPU_MEM_FRACTION"]) <= 0.25
     assert (env["MASTER_PORT"], env["PET_MASTER_PORT"]) == ("1", env["GPUDIBS_PORTS"])
-    assert not {"CUDA_VISIBLE_DEVICES", "GPUDIBS_DIR"} & set(env)
+    assert "CUDA_VISIBLE_DEVICES" not in env
 
 
 def test_container_starts_with_no_signal_blocked(host: Host) -> None:

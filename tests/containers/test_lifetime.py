@@ -190,6 +190,23 @@ def test_time_limit_kills_a_detached_container_that_ignores_term(host: Host) -> 
     assert host.run("ENGINE wait job").stdout == "137\n"
 
 
+def test_paused_container_is_evicted_too(host: Host) -> None:
+    host.train("--name lease --grace 1s")
+    host.run("ENGINE pause job")
+    host.run("gpudibs evict lease")
+    host.wait_no_lease()
+    assert host.inspect()["State"]["Pid"] == 0
+
+
+def test_outer_run_requeues_a_container(host: Host) -> None:
+    outer = "gpudibs run -g 2 --name outer --requeue --"
+    process = host.train("-g all", "--rm", prefix=outer)
+    host.run("gpudibs evict outer")
+    assert process.stdout and "training\n" in iter(process.stdout.readline, "")
+    host.finish_job()
+    assert process.wait(DEADLINE) == 0
+
+
 @only_docker
 def test_ordinary_user_can_stop_a_container_of_roots(host: Host) -> None:
     user = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"

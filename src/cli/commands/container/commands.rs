@@ -58,12 +58,12 @@ pub fn pull(engine: &Engine, arguments: &Arguments) -> Option<Command> {
 pub fn create(engine: &Engine, arguments: &Arguments, lease: LeaseId, grant: &Grant) -> Command {
     let mut create = engine.command(&["create", &format!("--label=gpudibs.lease={lease}")]);
     for (name, value) in variables::changes(&grant.env) {
-        match value.filter(|_| !HOST_VARIABLES.contains(&name)) {
-            Some(value) => create.arg(format!("--env={name}={value}")),
-            // Podman's --env-host would pass it on.
-            None => create.env_remove(name),
-        };
+        if let Some(value) = value.filter(|_| !HOST_VARIABLES.contains(&name)) {
+            create.arg(format!("--env={name}={value}"));
+        }
     }
+    // Podman's --env-host would pass it on.
+    create.env_remove("CUDA_VISIBLE_DEVICES");
     if engine.kind == Kind::Docker && arguments.is_on("detach") {
         // Otherwise, unlike `run -d`, it would close the input after the first `docker attach`.
         create.arg("--attach=stdout");

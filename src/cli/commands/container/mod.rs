@@ -29,7 +29,7 @@ pub fn run(program: &str, mut options: Options, matches: &ArgMatches) -> Result<
     if matches.get_flag("requeue") {
         return Err(Failure::usage(
             "--requeue: a container's GPUs are fixed when it is created, so it cannot run again \
-             on others; leave this out, and run gpudibs again after an eviction",
+             on others; put this command, with -g all, under `gpudibs run --requeue`",
         ));
     }
     let acquire = AcquireSpec::new(matches)?;
