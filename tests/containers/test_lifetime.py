@@ -200,10 +200,13 @@ def test_paused_container_is_evicted_too(host: Host) -> None:
 
 def test_outer_run_requeues_a_container(host: Host) -> None:
     outer = "gpudibs run -g 2 --name outer --requeue --"
-    process = host.train("-g all", "--rm", prefix=outer)
+    process = host.start(f"{outer} {RUN} -g all -- --rm my-image python")
+    assert process.stdout and process.stdout.readline() == "training\n"
+    (first,) = host.containers()
     host.run("gpudibs evict outer")
-    assert process.stdout and "training\n" in iter(process.stdout.readline, "")
-    host.finish_job()
+    assert "training\n" in iter(process.stdout.readline, "")
+    (second,) = set(host.containers()) - {first}
+    host.run(f"ENGINE exec {second} touch /tmp/done", status=None)
     assert process.wait(DEADLINE) == 0
 
 

@@ -50,6 +50,8 @@ pub struct Client<'a> {
     id: Option<String>,
     is_stopping: bool,
     verdict: Option<KeeperEvent>,
+    /// INT or TERM, if this process has had one while the client ran.
+    interruption: Option<Exit>,
     is_client_gone: bool,
     keepers_lost: u32,
 }
@@ -69,6 +71,7 @@ impl<'a> Client<'a> {
             id: None,
             is_stopping: false,
             verdict: None,
+            interruption: None,
             is_client_gone: false,
             keepers_lost: 0,
         }
@@ -80,24 +83,34 @@ impl<'a> Client<'a> {
         self.channel.iter().for_each(|it| it.send(&ClientGone));
         let deadline = exit.is_err().then(|| Instant::now() + PATIENCE);
         self.listen_until(deadline, |_| false)?;
+        self.conclude(exit?)
+    }
 
-        let (lease, exit) = (self.keeper.lease.id(), exit?);
-        let id = self.id.as_deref().unwrap_or_default();
+    /// Our own exit, from the keeper's last word and the client's exit.
+    fn conclude(mut self, client: Option<Exit>) -> Result<Exit> {
+        let lease = self.keeper.lease.id();
         let is_detached = self.arguments.is_on("detach");
-        match (self.verdict.take(), exit) {
-            (Some(KeeperEvent::Failed(failure)), _) => Err(failure),
-            (Some(KeeperEvent::NeverStarted), _) if self.is_stopping => Err(Failure::busy(
-                format!("lease {lease} was stopped before the container could start"),
-            )),
-            (Some(KeeperEvent::RunsOn), Some(exit)) => {
+        let exit = match client {
+            // A signal to every process of a job or a service reaches the client too.
+            Some(Exit::SUCCESS) => self.interruption.unwrap_or(Exit::SUCCESS),
+            Some(exit @ Exit::Signal(_)) => exit,
+            Some(exit) if !is_detached => exit,
+            _ => Exit::Code(FAILED),
+        };
+        match self.verdict.take() {
+            Some(KeeperEvent::Failed(failure)) => Err(failure),
+            Some(KeeperEvent::NeverStarted) if self.is_stopping => Err(Failure::busy(format!(
+                "lease {lease} was stopped before the container could start"
+            ))),
+            // The client has said why, unless it was interrupted.
+            Some(KeeperEvent::NeverStarted) => Ok(self.interruption.unwrap_or(Exit::Code(FAILED))),
+            Some(KeeperEvent::Ended(Some(own))) if !is_detached => Ok(own),
+            Some(KeeperEvent::RunsOn) => {
+                let id = self.id.as_deref().unwrap_or_default();
                 self.tell(format!("lease {lease} lasts as long as container {id:.12}"));
                 Ok(exit)
             }
-            (_, Some(exit @ Exit::Signal(_))) => Ok(exit),
-            // The client has said why.
-            (Some(KeeperEvent::NeverStarted), _) => Ok(Exit::Code(FAILED)),
-            (_, Some(exit)) if exit == Exit::SUCCESS || !is_detached => Ok(exit),
-            _ => Ok(Exit::Code(FAILED)),
+            _ => Ok(exit),
         }
     }
 
@@ -127,6 +140,9 @@ impl<'a> Client<'a> {
             job = supervisor.job;
             match event {
                 Event::Signal(signal) => {
+                    if matches!(signal.number, libc::SIGINT | libc::SIGTERM) {
+                        self.interruption = Some(Exit::Signal(signal.number));
+                    }
                     let option = format!("--signal={}", signal.number);
                     // The client resizes the container's terminal, and gives up a start.
                     if !signal.is_fatal() || engine.ask(&["kill", &option, &id]).is_err() {

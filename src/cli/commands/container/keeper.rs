@@ -17,7 +17,7 @@ use crate::supervisor::{
 };
 use crate::sys::{process, signals};
 
-/// From the keeper to its caller. The lease is dealt with before each of the last three.
+/// From the keeper to its caller. It has dealt with the lease before it sends one of the last three.
 #[derive(Serialize, Deserialize)]
 pub enum KeeperEvent {
     /// The container is ready to be started.
@@ -28,7 +28,8 @@ pub enum KeeperEvent {
     Stopping(StopRequest),
     /// The answer to `ClientGone`, if the container has not ended.
     RunsOn,
-    Ended,
+    /// With the exit, if the engine told it.
+    Ended(Option<Exit>),
     NeverStarted,
     Failed(Failure),
 }
@@ -113,7 +114,7 @@ impl Keeper<'_> {
             }
         }
         let (exit, last) = match supervisor.job.end.take() {
-            Some(End::Ran(exit)) => (exit, KeeperEvent::Ended),
+            Some(End::Ran(exit)) => (exit, KeeperEvent::Ended(exit)),
             Some(End::Refused(failure)) => return Err(failure),
             _ => (None, KeeperEvent::NeverStarted),
         };
