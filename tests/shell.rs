@@ -71,7 +71,7 @@ fn release_defaults_to_the_shells_lease_and_ends_the_keeper() {
     let shell = shell(&pool, script);
     wait_until("the release", || shell.stdout().contains("released"));
     assert_eq!(shell.stdout(), "1,3\nreleased\n");
-    assert_eq!(shell.stderr(), "");
+    assert!(shell.stderr().contains("CUDA_VISIBLE_DEVICES is stale"));
     assert_eq!(pool.status().leases().len(), 0);
     wait_for_keepers_to_exit(&pool);
 }

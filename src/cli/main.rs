@@ -17,7 +17,10 @@ use std::ffi::OsString;
 use clap::ArgMatches;
 
 use crate::args::{completions, grammar};
-use crate::commands::{acquire, container, control, devices, doctor, drain, history, run, status};
+use crate::commands::{
+    acquire, container, control, devices, doctor, drain, evict, history, release, run, shell,
+    status,
+};
 use crate::failure::{Exit, Failure, Result};
 use crate::jobs::dispatcher;
 use crate::ui::output;
@@ -61,6 +64,7 @@ fn dispatch(top: &ArgMatches, words: &[OsString]) -> Result<Exit> {
         "drain" => drain::drain(&options, matches),
         "undrain" => drain::undrain(&options, matches),
         "run" => run::run(options, matches, words),
+        "shell" => shell::shell(options, matches),
         "submit" => jobs::commands::submit(&options, matches, words),
         "jobs" => jobs::commands::list(matches, is_set("json")),
         "logs" => jobs::commands::logs(matches),
@@ -69,8 +73,10 @@ fn dispatch(top: &ArgMatches, words: &[OsString]) -> Result<Exit> {
         "retry" => jobs::commands::retry(matches),
         "clean" => jobs::commands::clean(matches),
         "acquire" => acquire::acquire(options, matches),
-        "release" => control::release(&options, matches),
-        "evict" | "suspend" | "resume" => control::change_state(name, &options, matches),
+        "release" => release::release(&options, matches),
+        "update" => jobs::commands::update(&options, matches),
+        "evict" => evict::evict(&options, matches),
+        "suspend" | "resume" => control::change_state(name, &options, matches),
         "docker" | "podman" => container::run(name, options, matches),
         "spark" => spark::spark(&options, matches),
         _ => unreachable!("clap accepted the unknown command {name}"),

@@ -1,4 +1,4 @@
-//! Batch jobs: `submit`, `jobs`, `logs`, `wait`, `cancel`, `retry` and `clean`.
+//! Batch jobs: `submit`, `jobs`, `logs`, `wait`, `update`, `cancel`, `retry` and `clean`.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -9,6 +9,7 @@ mod conditions;
 mod faults;
 mod files;
 mod submitting;
+mod updating;
 
 use std::fs;
 

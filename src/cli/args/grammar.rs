@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, ArgGroup, Command, ValueHint, value_parser};
 use gpudibs::{KEYS, Key, keys_meant_by, parse_duration};
 
-use super::{container, jobs, status};
+use super::{container, jobs, leases, status};
 
 pub const REQUEST_HEADING: &str = "Request";
 /// The hidden flag of `doctor` that makes it the child process which asks CUDA.
@@ -39,6 +39,11 @@ pub fn command() -> Command {
     top.subcommands([
         subcommand("run", "Run a command on leased GPUs", run as fn(_) -> _),
         subcommand(
+            "shell",
+            "Start a shell that ends with its lease",
+            leases::shell,
+        ),
+        subcommand(
             "submit",
             "Queue a job that outlives the terminal",
             jobs::submit,
@@ -54,17 +59,26 @@ pub fn command() -> Command {
             jobs::clean,
         ),
         subcommand("acquire", "Hold GPUs for a shell or for a time", acquire),
-        subcommand("release", "End leases", release),
-        subcommand("evict", "Ask leases to stop", naming_leases),
+        subcommand(
+            "release",
+            "End leases, or give back some of their GPUs",
+            leases::release,
+        ),
+        subcommand(
+            "update",
+            "Change the priority, time or note of leases or jobs",
+            leases::update,
+        ),
+        subcommand("evict", "Ask leases to stop", leases::evict),
         subcommand(
             "suspend",
             "Park leases until they are resumed",
-            naming_leases,
+            leases::naming_leases,
         ),
         subcommand(
             "resume",
             "Put suspended leases back in the queue",
-            naming_leases,
+            leases::naming_leases,
         ),
         subcommand("status", "Show who has what (the default)", |command| {
             command.args(status::flags())
@@ -143,10 +157,9 @@ fn completions(completions: Command) -> Command {
     )
 }
 
-/// What `run` and `submit` share, after the request.
-pub(super) fn running(command: Command) -> Command {
+/// What `run`, `shell` and `submit` share, after the request.
+pub(super) fn supervising(command: Command) -> Command {
     command
-        .mut_arg("requeue", |requeue| requeue.hide(false))
         .arg(
             valued(
                 "survivors",
@@ -158,6 +171,12 @@ pub(super) fn running(command: Command) -> Command {
             .default_value("keep"),
         )
         .arg(flag("bind-cpus", "Run on the CPUs nearest to the GPUs"))
+}
+
+/// What `run` and `submit` add to that.
+pub(super) fn running(command: Command) -> Command {
+    supervising(command)
+        .mut_arg("requeue", |requeue| requeue.hide(false))
         .arg(
             Arg::new("command")
                 .value_name("COMMAND")
@@ -194,28 +213,6 @@ fn acquire(acquire: Command) -> Command {
                 .default_value("sh"),
         )
         .after_help("In a shell: eval \"$(gpudibs acquire --owner $$)\"")
-}
-
-fn leases(help: &'static str) -> Arg {
-    Arg::new("lease")
-        .value_name("LEASE")
-        .help(help)
-        .num_args(1..)
-}
-
-fn naming_leases(command: Command) -> Command {
-    command.arg(leases("The leases' ids, names or apps").required(true))
-}
-
-fn release(release: Command) -> Command {
-    release
-        .arg(leases(
-            "The leases' ids, names or apps [default: GPUDIBS_LEASE]",
-        ))
-        .arg(flag(
-            "force",
-            "Free the GPUs even if processes still run on them",
-        ))
 }
 
 fn spark(spark: Command) -> Command {
@@ -306,7 +303,7 @@ pub fn improve_hint(usage: &mut clap::Error, words: &[OsString]) {
         .unwrap_or(typed)
         .trim_start_matches('-');
     let meant: &[&str] = match keys_meant_by(name) {
-        _ if !["run", "submit", "acquire", "discover"]
+        _ if !["run", "shell", "submit", "acquire", "discover"]
             .into_iter()
             .any(has) =>
         {
@@ -340,15 +337,16 @@ pub fn is_for_eval(words: &[OsString]) -> bool {
     let subcommand = words
         .windows(2)
         .find(|pair| !is_pool_option(&pair[0]) && grammar.find_subcommand(&*pair[1]).is_some());
-    let is_other_format = |pair: &[std::borrow::Cow<str>]| {
+    let format = words.windows(2).find_map(|pair| {
         let joined = pair[1].strip_prefix("--format=");
         let format = joined.or((pair[0] == "--format").then_some(&pair[1]));
-        matches!(
-            format.map(str::to_lowercase).as_deref(),
-            Some("env" | "json")
-        )
-    };
-    subcommand.is_some_and(|pair| pair[1] == "acquire") && !words.windows(2).any(is_other_format)
+        format.map(str::to_lowercase)
+    });
+    match subcommand.map(|pair| &*pair[1]) {
+        Some("acquire") => !matches!(format.as_deref(), Some("env" | "json")),
+        Some("release") => format.is_some(),
+        _ => false,
+    }
 }
 
 #[cfg(test)]
@@ -361,7 +359,7 @@ mod tests {
     }
 
     #[test]
-    fn only_acquire_in_sh_format_is_for_eval() {
+    fn only_acquire_and_release_in_sh_format_are_for_eval() {
         for (line, expected) in [
             ("gpudibs acquire --nonsense", true),
             ("gpudibs --dir run acquire --format sh", true),
@@ -370,6 +368,8 @@ mod tests {
             ("gpudibs acquire --format=env", false),
             ("gpudibs --dir acquire status", false),
             ("gpudibs run -- acquire", false),
+            ("gpudibs release --format sh --nonsense", true),
+            ("gpudibs release", false),
             ("gpudibs", false),
         ] {
             let words: Vec<_> = line.split(' ').map(OsString::from).collect();

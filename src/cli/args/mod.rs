@@ -6,22 +6,29 @@ mod container;
 mod generated;
 pub mod grammar;
 mod jobs;
+mod leases;
 pub mod status;
 mod time;
 
 use std::time::Duration;
 
 use clap::ArgMatches;
-use gpudibs::{KEYS, Key, Options, Request};
+use gpudibs::{KEYS, Key, Options, Request, Update};
 
 use self::grammar::POOL_OPTIONS;
 use crate::failure::Result;
 use crate::supervisor::Survivors;
 
-pub fn pool_options(matches: &ArgMatches) -> Result<Options> {
+/// What every pool of the command line is opened with.
+pub fn default_options() -> Result<Options> {
     let mut options = Options::new();
     // A waiter, a keeper or a watch would otherwise stand in the way of a GPU's reset.
     options.set("keep-driver", "false")?;
+    Ok(options)
+}
+
+pub fn pool_options(matches: &ArgMatches) -> Result<Options> {
+    let mut options = default_options()?;
     for (name, ..) in POOL_OPTIONS {
         if let Some(value) = matches.get_one::<String>(name) {
             options.set(name, value)?;
@@ -38,6 +45,22 @@ pub fn request(matches: &ArgMatches) -> Result<Request> {
         }
     }
     Ok(request)
+}
+
+/// What was typed for `update`, in a form that a job can store.
+pub fn update_keys(matches: &ArgMatches) -> Vec<(String, String)> {
+    let typed = |(name, ..): &(&str, _, _)| {
+        Some((name.to_string(), matches.get_one::<String>(name)?.clone()))
+    };
+    leases::UPDATE_KEYS.iter().filter_map(typed).collect()
+}
+
+pub fn update(keys: &[(String, String)]) -> Result<Update> {
+    let mut update = Update::new();
+    for (key, value) in keys {
+        update.set(key, value)?;
+    }
+    Ok(update)
 }
 
 /// What was typed for a request key. A flag's value is `true`.

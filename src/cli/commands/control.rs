@@ -1,52 +1,45 @@
-//! `gpudibs release`, `evict`, `suspend` and `resume`.
+//! `gpudibs suspend` and `resume`, and what other commands on leases share with them.
 
 use clap::ArgMatches;
-use gpudibs::{LeaseId, LeaseState, Options, Pool, Snapshot, printable};
+use gpudibs::{LeaseId, LeaseState, LeaseStatus, Options, Pool, Snapshot, printable};
 
+use super::variables::LEASE;
 use crate::args;
 use crate::failure::{Exit, Failure, Result};
 use crate::ui::output::{report, say};
 use crate::ui::suggestions::no_such_lease;
 
-pub fn release(options: &Options, matches: &ArgMatches) -> Result<Exit> {
-    let current = std::env::var("GPUDIBS_LEASE").unwrap_or_default();
-    let mut leases = args::values(matches, "lease");
-    if leases.is_empty() && current.is_empty() {
-        return Err(Failure::usage(
-            "no lease was named and GPUDIBS_LEASE is not set; gpudibs status lists them",
-        ));
-    } else if leases.is_empty() {
-        leases.push(&current);
+/// The words that were typed, or else the caller's own lease.
+pub fn named_or_own(matches: &ArgMatches) -> Result<Vec<String>> {
+    let own = || std::env::var(LEASE).ok().filter(|it| !it.is_empty());
+    match args::values(matches, "lease") {
+        named if !named.is_empty() => Ok(named.into_iter().map(str::to_owned).collect()),
+        _ => own().map(|own| vec![own]).ok_or_else(|| {
+            Failure::usage(
+                "no lease was named and GPUDIBS_LEASE is not set; gpudibs status lists them",
+            )
+        }),
     }
-    let pool = Pool::open_with(options)?;
-    Ok(try_each(leases, |lease| {
-        let released = pool.release(lease, matches.get_flag("force"))?;
-        if released.is_empty() {
-            say(no_such_lease(&pool, lease, "nothing to release"));
-        }
-        for kept in released.iter().filter(|it| !it.ended) {
-            say(format_args!(
-                "lease {} will end when its processes and inner leases have; --force ends it now",
-                kept.id
-            ));
-        }
-        Ok(())
-    }))
 }
 
-/// Runs `evict`, `suspend` or `resume`, and then says what state each lease is in.
+/// Whether a word is the lease's id, name or app.
+pub fn is_named(lease: &LeaseStatus, word: &str) -> bool {
+    word.parse().is_ok_and(|id: LeaseId| id == lease.id)
+        || [&lease.name, &lease.app]
+            .iter()
+            .any(|it| it.as_deref() == Some(word))
+}
+
+/// Runs `suspend` or `resume`, and then says what state each lease is in.
 pub fn change_state(command: &str, options: &Options, matches: &ArgMatches) -> Result<Exit> {
     let pool = Pool::open_with(options)?;
     let mut changed = Vec::new();
     let exit = try_each(args::values(matches, "lease"), |lease| {
         let ids = match command {
-            "evict" => pool.evict(lease),
             "suspend" => pool.suspend(lease),
             _ => pool.resume(lease),
         }?;
-        if ids.is_empty() && command == "evict" {
-            say(no_such_lease(&pool, lease, "nothing to evict"));
-        } else if ids.is_empty() {
+        if ids.is_empty() {
             let message = no_such_lease(&pool, lease, "gpudibs status lists them");
             return Err(Failure::other(message));
         }

@@ -33,6 +33,8 @@ pub enum Lock {
     OnEnd,
     /// Held by a task's worker, its keeper and its command.
     Task(u32),
+    /// Shared by workers while they queue a task, and held alone by `gpudibs update`.
+    Updates,
 }
 
 impl Lock {
@@ -41,6 +43,7 @@ impl Lock {
             Self::Job => 0,
             Self::OnEnd => 1,
             Self::Task(task) => 2 + i64::from(task),
+            Self::Updates => Self::Task(u32::MAX).byte() + 1,
         }
     }
 }
@@ -260,7 +263,8 @@ impl JobDir {
         self.take(lock, false).map(|(file, _)| file)
     }
 
-    fn take(&self, lock: Lock, is_exclusive: bool) -> Result<(File, bool)> {
+    /// Returns the open lock file, and whether the lock was free.
+    pub fn take(&self, lock: Lock, is_exclusive: bool) -> Result<(File, bool)> {
         let path = self.path.join(LOCK);
         let taken = private_file().read(true).open(&path).and_then(|file| {
             byte_locks::try_lock(&file, lock.byte(), is_exclusive).map(|is_taken| (file, is_taken))

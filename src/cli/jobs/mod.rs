@@ -19,6 +19,7 @@ mod spec;
 mod store;
 mod task;
 pub mod tasks;
+mod updates;
 mod worker;
 
 use std::time::{Duration, Instant, SystemTime};

@@ -1,4 +1,4 @@
-//! What was submitted. It never changes.
+//! What was submitted. It never changes; later changes are in `updates`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -8,6 +8,7 @@ use gpudibs::{Options, Request};
 use serde::{Deserialize, Serialize};
 
 use super::tasks::TaskSet;
+use crate::args;
 use crate::failure::Result;
 use crate::supervisor::Survivors;
 
@@ -16,7 +17,7 @@ pub const FORMAT: u32 = 1;
 pub const TASK: &str = "{task}";
 pub const JOB: &str = "{job}";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Spec {
     pub format: u32,
     /// Unix seconds, like every time in a job's files.
@@ -41,7 +42,7 @@ pub struct Spec {
     pub on_end: Option<Word>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Work {
     Command(Vec<Word>),
@@ -49,7 +50,7 @@ pub enum Work {
     Lines(Word),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Dependency {
     pub job: u32,
     pub tasks: TaskSet,
@@ -124,7 +125,7 @@ impl Spec {
     }
 
     pub fn options(&self) -> Result<Options> {
-        let mut options = Options::new();
+        let mut options = args::default_options()?;
         for (key, value) in &self.pool {
             options.set(key, value)?;
         }

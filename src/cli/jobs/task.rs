@@ -13,7 +13,8 @@ use super::directory::{JobDir, shown};
 use super::now;
 use super::record::{Record, State};
 use super::spec::Spec;
-use crate::commands::run::{self, Ending, Observer, RunSpec};
+use super::updates::Updates;
+use crate::commands::run::{self, Ending, Mode, Observer, RunSpec};
 use crate::commands::waiting::AcquireSpec;
 use crate::failure::{Context, Exit, Failure, Result};
 use crate::supervisor::channel::Channel;
@@ -49,8 +50,10 @@ pub enum Report {
     },
 }
 
-/// The pool that a worker last opened, with the program that its leases show.
-pub type LastPool = RefCell<Option<(OsString, Pool)>>;
+/// The pool that a worker last opened, with its options as text.
+pub type LastPool = RefCell<Option<(String, Pool)>>;
+
+type Queued = (Pool, Lease, AcquireSpec);
 
 pub struct Task<'a> {
     dir: &'a JobDir,
@@ -96,17 +99,16 @@ impl<'a> Task<'a> {
             inherited: Some(lock),
             survivors: self.spec.survivors,
             binds_cpus: self.spec.binds_cpus,
-            is_batch: true,
+            mode: Mode::Batch,
             quiet: false,
             observer: self,
         };
-        let acquire = AcquireSpec::unattended(self.spec.request(self.dir.id, self.number)?);
         loop {
             let tries = self.record.take().tries + 1;
             self.record.borrow_mut().tries = tries;
             let ending = self
-                .queue(&run, &acquire, signals)
-                .and_then(|(pool, lease)| {
+                .queue(&run, signals)
+                .and_then(|(pool, lease, acquire)| {
                     let grant = acquire.await_grant(&pool, &lease, signals)?;
                     run::supervise(run, &acquire, &pool, signals, &lease, grant, None)
                 });
@@ -118,6 +120,7 @@ impl<'a> Task<'a> {
                     self.record.borrow_mut().reason = failure.message.clone();
                     self.conclude(Ending {
                         exit: report(failure),
+                        was_stopped: false,
                         cut_short_by: None,
                         is_cancelled: false,
                     })
@@ -132,15 +135,10 @@ impl<'a> Task<'a> {
     }
 
     /// Joins the queue, for as long as that takes. The cause may be mended by the morning, and must not fail every task.
-    fn queue(
-        &self,
-        run: &RunSpec,
-        acquire: &AcquireSpec,
-        signals: &Signals,
-    ) -> Result<(Pool, Lease)> {
+    fn queue(&self, run: &RunSpec, signals: &Signals) -> Result<Queued> {
         loop {
             self.refuse_if_cancelled()?;
-            let failure = match self.try_to_queue(run, acquire, signals) {
+            let failure = match self.try_to_queue(run, signals) {
                 Ok(queued) => return self.refuse_if_cancelled().map(|()| queued),
                 Err(failure) => failure,
             };
@@ -163,18 +161,18 @@ impl<'a> Task<'a> {
 
     /// `cancel` tells the dispatcher and then reads the records. This records the lease and then
     /// looks for the message, so one of the two always finds the other.
-    fn try_to_queue(
-        &self,
-        run: &RunSpec,
-        acquire: &AcquireSpec,
-        signals: &Signals,
-    ) -> Result<(Pool, Lease)> {
+    fn try_to_queue(&self, run: &RunSpec, signals: &Signals) -> Result<Queued> {
+        let mut options = self.spec.options()?;
+        // Tasks differ in their arguments, but most have the same program and script.
+        let opened_as = format!("{:?}", options.set_command(run.command));
         let pool = match self.last_pool.take() {
-            Some((program, pool)) if program == run.command[0] => pool,
-            _ => run.open_pool(self.spec.options()?)?,
+            Some((last, pool)) if last == opened_as => pool,
+            _ => Pool::open_with(&options)?,
         };
-        self.last_pool
-            .replace(Some((run.command[0].clone(), pool.clone())));
+        self.last_pool.replace(Some((opened_as, pool.clone())));
+        // Until the record has the lease, an `update` would miss it.
+        let updates = Updates::for_reading(self.dir, self.spec)?;
+        let acquire = AcquireSpec::unattended(updates.request(self.number)?);
         let lease = interruptibly(&pool, signals, || (), || Ok(pool.submit(&acquire.request)?))?;
         self.record.borrow_mut().lease = Some(lease.id().to_string());
         self.record.borrow_mut().reason = None;
@@ -182,8 +180,9 @@ impl<'a> Task<'a> {
             Some(grant) => self.write_running(&grant).map(|()| Report::Running),
             None => self.write(State::Waiting).map(|()| Report::Waiting),
         };
+        drop(updates);
         self.dispatcher.send(&report?);
-        Ok((pool, lease))
+        Ok((pool, lease, acquire))
     }
 
     fn is_cancelled(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Forking, reaping and ending processes.
 
+use std::ffi::CStr;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -7,6 +8,8 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, waitid, waitpid};
 
 use super::{descriptors, signals};
 use crate::failure::{Context, Exit, FAILED, Result};
+
+pub const KEEPER_NAME: &CStr = c"gpudibs-keeper";
 
 /// Runs `work`, then ends the process without running destructors or exit handlers.
 pub fn end_after(work: impl FnOnce() -> Exit) -> ! {
@@ -37,7 +40,7 @@ pub fn adopt_orphans() -> Result<()> {
 /// Takes the keeper's name, and leaves the caller's session, out of reach of the terminal and of
 /// signals to the job's process group.
 pub fn become_keeper() {
-    let _ = rustix::thread::set_name(c"gpudibs-keeper");
+    let _ = rustix::thread::set_name(KEEPER_NAME);
     let _ = rustix::process::setsid();
 }
 

@@ -151,6 +151,11 @@ pub fn reset_all() {
     change_mask(libc::SIG_SETMASK, &set_of([]));
 }
 
+/// For the rest of this process. A command still gets the mask from before `Signals::block`.
+pub fn block(signal: i32) {
+    change_mask(libc::SIG_BLOCK, &set_of([signal]));
+}
+
 pub fn block_all() {
     let mut all = set_of([]);
     // SAFETY: `all` is a valid set.
@@ -163,6 +168,21 @@ pub fn send(pid: u32, signal: i32) {
     if let Ok(pid @ 1..) = i32::try_from(pid) {
         // SAFETY: kill touches no memory, and a positive id names one process.
         unsafe { libc::kill(pid, signal) };
+    }
+}
+
+/// For a process that is not our child, and whose pid may pass to another. The process is pinned
+/// before `is_meant` looks at it, where the kernel has pidfds. Returns whether the signal was sent.
+pub fn send_if(pid: u32, signal: i32, is_meant: impl FnOnce() -> bool) -> bool {
+    use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
+    let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
+    let Some((pid, signal)) = pid.zip(Signal::from_named_raw(signal)) else {
+        return false;
+    };
+    match pidfd_open(pid, PidfdFlags::empty()) {
+        _ if !is_meant() => false,
+        Ok(pinned) => pidfd_send_signal(pinned, signal).is_ok(),
+        Err(_) => kill_process(pid, signal).is_ok(),
     }
 }
 

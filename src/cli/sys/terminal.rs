@@ -2,7 +2,12 @@
 
 use std::os::fd::AsFd;
 
-use rustix::termios::{tcgetpgrp, tcgetwinsize};
+use rustix::stdio::stdin;
+use rustix::termios::{
+    OptionalActions, Termios, tcgetattr, tcgetpgrp, tcgetwinsize, tcsetattr, tcsetpgrp,
+};
+
+use super::signals;
 
 pub struct Size {
     pub columns: usize,
@@ -22,4 +27,26 @@ pub fn size(stream: impl AsFd) -> Option<Size> {
 /// Whether another job of our session has the terminal.
 pub fn is_background(stream: impl AsFd) -> bool {
     tcgetpgrp(stream).is_ok_and(|group| group != rustix::process::getpgrp())
+}
+
+/// The terminal's settings from before an interactive shell takes it over.
+pub struct SavedTerminal(Termios);
+
+impl SavedTerminal {
+    /// `None` unless standard input is a terminal that this job has. From now on this process can
+    /// write to the terminal and set it from the background.
+    pub fn save() -> Option<Self> {
+        let settings = tcgetattr(stdin())
+            .ok()
+            .filter(|_| !is_background(stdin()))?;
+        signals::block(libc::SIGTTOU);
+        Some(Self(settings))
+    }
+
+    /// Takes the terminal back from a shell that had no chance to return it. Unread input is
+    /// dropped, since it was typed for that shell.
+    pub fn restore(&self) {
+        let _ = tcsetpgrp(stdin(), rustix::process::getpgrp());
+        let _ = tcsetattr(stdin(), OptionalActions::Flush, &self.0);
+    }
 }

@@ -1,5 +1,6 @@
 //! What the user sees: messages, tables, colour and the progress of a wait.
 
+pub mod leases;
 pub mod output;
 pub mod progress;
 pub mod screen;

@@ -1,7 +1,7 @@
 //! Results go to stdout and everything else to stderr. Neither panics on a closed stream.
 
 use std::fmt::Display;
-use std::io::{Write, stderr, stdout};
+use std::io::{IsTerminal, Write, stderr, stdout};
 
 use crate::failure::{Context, Exit, Failure, Result};
 
@@ -68,6 +68,13 @@ pub fn shell_word(word: &str) -> String {
 /// One write, so that the messages of jobs that share a log do not mix.
 pub fn say(message: impl Display) {
     let _ = stderr().write_all(format!("gpudibs: {message}\n").as_bytes());
+}
+
+/// Starts a new line on a terminal, whose cursor may stand after a shell's prompt.
+pub fn leave_prompt() {
+    if stderr().is_terminal() {
+        let _ = stderr().write_all(b"\r\n");
+    }
 }
 
 /// Prints a failure's message, and returns how the program is to end.

@@ -3,9 +3,9 @@
 use gpudibs::{Grant, LeaseId};
 use serde_json::{Map, Value, json};
 
-use crate::commands::variables;
+use crate::commands::shell_env::ShellEnv;
 use crate::failure::{Exit, Failure, Result};
-use crate::ui::output::{inert_json, quote};
+use crate::ui::output::inert_json;
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -19,12 +19,7 @@ pub enum Format {
 impl Format {
     pub fn render(self, id: LeaseId, grant: &Grant) -> Result<String> {
         match self {
-            Self::Sh => Ok(variables::changes(&grant.env)
-                .map(|(name, value)| match value {
-                    Some(value) => format!("export {name}={}\n", quote(value)),
-                    None => format!("unset {name}\n"),
-                })
-                .collect()),
+            Self::Sh => Ok(ShellEnv::entering(id, grant).script()),
             Self::Env => grant
                 .env
                 .iter()

@@ -9,11 +9,13 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use clap::ArgMatches;
-use gpudibs::Options;
+use gpudibs::{LeaseStatus, Options, Pool};
 
 use self::format::Format;
 pub use self::format::failing_command;
 use self::keeper::{Answer, Keeper, Printed};
+use super::shell_env::ShellEnv;
+use super::variables;
 use super::waiting::AcquireSpec;
 use crate::args;
 use crate::failure::{Exit, Failure, Result};
@@ -21,7 +23,8 @@ use crate::supervisor::channel::{self, Channel};
 use crate::supervisor::{Event, NoJob, ProcessWatch, Sources, Supervisor};
 use crate::sys::descriptors::wait_readable;
 use crate::sys::signals::Signals;
-use crate::ui::output::print;
+use crate::ui::leases::gpus_of;
+use crate::ui::output::{print, warn};
 
 pub fn acquire(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
     if matches.get_flag("requeue") {
@@ -37,10 +40,11 @@ pub fn acquire(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
     if let Some(term) = duration {
         spec.request.release_after(term);
     }
+    let owner_pid = matches.get_one::<i32>("owner").map(|it| it.unsigned_abs());
     let mut owner = None;
-    if let Some(pid) = matches.get_one::<i32>("owner") {
+    if let Some(pid) = owner_pid {
         let unknown = format!("--owner {pid}: no such process; for this shell, use --owner $$");
-        owner = Some(ProcessWatch::new(pid.unsigned_abs()).ok_or(Failure::usage(unknown))?);
+        owner = Some(ProcessWatch::new(pid).ok_or(Failure::usage(unknown))?);
         options.set("owner", &pid.to_string())?;
     }
     let format = match args::choice(matches, "format").as_str() {
@@ -50,8 +54,9 @@ pub fn acquire(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
     };
 
     let signals = Signals::block()?;
+    let is_quiet = spec.quiet;
     let keeper = Keeper {
-        options,
+        options: options.clone(),
         spec,
         owner,
         duration,
@@ -64,7 +69,29 @@ pub fn acquire(mut options: Options, matches: &ArgMatches) -> Result<Exit> {
         Ok(()) => to_keeper.send(&Printed),
         Err(_) => dismiss(&to_keeper),
     }
-    printed.map(|()| Exit::SUCCESS)
+    printed?;
+    if matches!(format, Format::Sh) && !is_quiet && variables::own_lease().is_some() {
+        warn(hidden_leases_warning(&options, owner_pid).as_slice());
+    }
+    Ok(Exit::SUCCESS)
+}
+
+/// A shell sees the GPUs of its latest lease only. A lease that the new one draws on is not wasted.
+fn hidden_leases_warning(options: &Options, owner: Option<u32>) -> Option<String> {
+    let snapshot = Pool::open_with(options).ok()?.snapshot().ok()?;
+    let is_drawn_on = |id| snapshot.leases.iter().any(|it| it.within == Some(id));
+    let mut hidden = ShellEnv::acquired(&snapshot);
+    hidden.retain(|it| Some(it.pid) == owner || !is_drawn_on(it.id));
+    let name = |it: &&LeaseStatus| format!("lease {} ({})", it.id, gpus_of(it, &snapshot));
+    let names = Vec::from_iter(hidden.iter().map(name)).join(" and ");
+    let ids = Vec::from_iter(hidden.iter().map(|it| it.id.to_string())).join(" ");
+    (!hidden.is_empty()).then(|| {
+        format!(
+            "this shell still holds {names}, but now sees only the new lease's GPUs\n  \
+             to give back what it had before: gpudibs release {ids}\n  \
+             to go back to that instead: eval \"$(gpudibs release --format sh)\""
+        )
+    })
 }
 
 fn wait_for_answer(keeper: &Channel<Printed, Answer>, signals: &Signals) -> Answer {

@@ -1,13 +1,14 @@
 //! One run of the command, as `run` follows it: signals and stops go to the keeper, events come back.
 
 use std::os::fd::AsFd;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use gpudibs::{Grant, format_duration};
 
+use super::hang_up::{self, HangUp};
 use super::keeper::{KeeperCommand, KeeperEvent, RunConfig};
 use super::launch::launch;
-use super::survivors;
+use super::{Mode, survivors};
 use crate::commands::retry::Retry;
 use crate::failure::Result;
 use crate::supervisor::{
@@ -16,7 +17,8 @@ use crate::supervisor::{
 };
 use crate::sys::process;
 use crate::sys::signals::Received;
-use crate::ui::output::say;
+use crate::ui::leases::in_whole_seconds;
+use crate::ui::output::{leave_prompt, say};
 
 pub struct Attempt<'a> {
     config: RunConfig<'a>,
@@ -63,10 +65,25 @@ impl<'a> Attempt<'a> {
         };
         let mut relay = Supervisor::new(NoJob, sources);
         let (mut exit, mut term_sent) = (None, false);
+        let mut hang_up = (self.config.run.mode == Mode::Shell).then(|| HangUp::new(&keeper));
         let outcome = loop {
-            match relay.next(None)? {
+            let next_check = hang_up
+                .as_ref()
+                .filter(|_| term_sent)
+                .map(HangUp::next_check);
+            match relay.next(next_check)? {
                 Event::Signal(signal) if self.must_relay(signal) => {
-                    keeper.channel.send(&KeeperCommand::Signal(signal.number));
+                    keeper
+                        .channel
+                        .send(&KeeperCommand::Signal(self.relayed_as(signal)));
+                }
+                Event::Timeout if hang_up.take_if(HangUp::is_due).is_some() => {
+                    keeper.channel.send(&KeeperCommand::Signal(libc::SIGHUP));
+                }
+                Event::LeaseEnded if self.config.run.mode == Mode::Shell => {
+                    keeper
+                        .channel
+                        .send(&KeeperCommand::Stop(hang_up::lease_ended()));
                 }
                 Event::StopRequested(stop) => {
                     keeper.channel.send(&KeeperCommand::Stop(stop.clone()));
@@ -110,9 +127,12 @@ impl<'a> Attempt<'a> {
         }
         let outcome = own.run_to_end(self.config.run.survivors, |own, event| match event {
             Event::Signal(signal) if self.must_relay(signal) => {
-                own.job.signal_command(signal.number);
+                own.job.signal_command(self.relayed_as(signal));
             }
             Event::StopRequested(stop) if own.stop_command(stop.kill_at) => self.announce(stop),
+            Event::LeaseEnded if self.config.run.mode == Mode::Shell => {
+                own.stop_command(hang_up::lease_ended().kill_at);
+            }
             _ => {}
         })?;
         self.was_cut_short |= !term_sent && own.is_stopping() && !own.job.ignored_term;
@@ -134,18 +154,31 @@ impl<'a> Attempt<'a> {
         !signal.reached_the_group()
     }
 
+    fn relayed_as(&self, signal: Received) -> i32 {
+        match (signal.number, self.config.run.mode) {
+            (libc::SIGTERM, Mode::Shell) => libc::SIGHUP,
+            (number, _) => number,
+        }
+    }
+
     /// The pool and the keeper may both tell of the same stop.
     fn announce(&mut self, stop: StopRequest) {
         if self.stop.is_some() {
             return;
         }
         if !self.config.run.quiet {
-            let seconds = stop.grace_left().as_secs_f64().ceil();
+            let action = match self.config.run.mode {
+                Mode::Shell => "closing this shell. What runs in it gets",
+                _ => "stopping the command with",
+            };
+            if self.config.run.mode == Mode::Shell {
+                leave_prompt();
+            }
             say(format_args!(
-                "lease {} {}; stopping the command with TERM, and KILL in {}",
+                "lease {} {}; {action} TERM, and KILL in {}",
                 self.config.lease.id(),
                 stop.why,
-                format_duration(Duration::from_secs_f64(seconds))
+                format_duration(in_whole_seconds(stop.grace_left()))
             ));
         }
         self.stop = Some(stop);

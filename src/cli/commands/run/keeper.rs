@@ -11,7 +11,6 @@ use gpudibs::{Grant, Lease, Pool, printable};
 use serde::{Deserialize, Serialize};
 
 use super::{Ending, RunSpec, survivors};
-use crate::commands::variables;
 use crate::failure::{Exit, FAILED, Failure, NOT_EXECUTABLE, NOT_FOUND, Result};
 use crate::supervisor::channel::Channel;
 use crate::supervisor::{
@@ -79,7 +78,7 @@ impl RunConfig<'_> {
         };
         process::become_keeper();
         run.send(&KeeperEvent::Forked(Ok(command)));
-        if !self.run.is_batch {
+        if !self.run.is_batch() {
             process::leave_caller();
             // Done while the command runs, this shortens the hand-over to the next waiter.
             self.pool.warm_up();
@@ -92,7 +91,7 @@ impl RunConfig<'_> {
         let mut command = Command::new(&self.run.command[0]);
         command.args(&self.run.command[1..]);
         command.envs(self.run.variables.iter().cloned());
-        for (name, value) in variables::changes(&grant.env) {
+        for (name, value) in grant.env_changes() {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
@@ -113,7 +112,7 @@ impl RunConfig<'_> {
     }
 
     fn supervise(self, command: u32, run: &ToRun) -> Result<()> {
-        let watch = if self.run.is_batch {
+        let watch = if self.run.is_batch() {
             AttemptWatch::lazy
         } else {
             AttemptWatch::new
@@ -151,10 +150,12 @@ impl RunConfig<'_> {
                 _ => {}
             })?;
         let exit = outcome.exit();
+        let was_stopped = supervisor.is_stopping();
         let report = |outcome| match process::is_parent(self.owner) {
             true => run.send(&KeeperEvent::Finished(outcome)),
             false => self.run.observer.ended_without_owner(Ending {
                 exit,
+                was_stopped,
                 cut_short_by,
                 is_cancelled,
             }),
@@ -172,7 +173,7 @@ impl RunConfig<'_> {
                 self.finish(
                     exit,
                     supervisor.is_stopping(),
-                    may_requeue || self.run.is_batch,
+                    may_requeue || self.run.is_batch(),
                 );
                 report(outcome);
             }

@@ -5,6 +5,7 @@
 
 mod affinity;
 mod attempt;
+mod hang_up;
 mod keeper;
 mod launch;
 mod outer;
@@ -27,6 +28,7 @@ use crate::args;
 use crate::failure::{Exit, Failure, Result};
 use crate::supervisor::{self, Outcome, StopRequest, Survivors, record_exit};
 use crate::sys::signals::Signals;
+use crate::ui::leases::process_names;
 use crate::ui::output::{say, warn};
 
 /// What to run under a lease, and how.
@@ -39,15 +41,25 @@ pub struct RunSpec<'a> {
     pub inherited: Option<RawFd>,
     pub survivors: Survivors,
     pub binds_cpus: bool,
-    /// The owner is a job's worker. It has no caller for the keeper to leave, and releases the lease itself.
-    pub is_batch: bool,
+    pub mode: Mode,
     pub quiet: bool,
     pub observer: &'a dyn Observer,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Command,
+    /// An interactive shell, which ignores TERM and must not outlast its lease.
+    Shell,
+    /// The owner is a job's worker. It has no caller for the keeper to leave, and releases the lease itself.
+    Batch,
 }
 
 /// How the command's last attempt ended.
 pub struct Ending {
     pub exit: Exit,
+    /// Whether the lease was asked to stop while the command ran.
+    pub was_stopped: bool,
     /// The stop whose TERM the command got and did not ignore.
     pub cut_short_by: Option<StopRequest>,
     /// By `gpudibs cancel`, or by a signal from the caller that the command did not answer with 0.
@@ -70,13 +82,12 @@ pub trait Observer {
 impl Observer for () {}
 
 impl RunSpec<'_> {
-    pub fn open_pool(&self, mut options: Options) -> Result<Pool> {
-        options.set("command", &program::name(self.command))?;
-        Ok(Pool::open_with(&options)?)
+    fn is_batch(&self) -> bool {
+        self.mode == Mode::Batch
     }
 }
 
-pub fn run(options: Options, matches: &ArgMatches, words: &[OsString]) -> Result<Exit> {
+pub fn run(mut options: Options, matches: &ArgMatches, words: &[OsString]) -> Result<Exit> {
     let command = matches.get_many("command").unwrap_or_default();
     let command: Vec<OsString> = command.cloned().collect();
     let acquire = AcquireSpec::new(matches)?;
@@ -87,7 +98,7 @@ pub fn run(options: Options, matches: &ArgMatches, words: &[OsString]) -> Result
         command: &command,
         variables: &[],
         inherited: None,
-        is_batch: false,
+        mode: Mode::Command,
         survivors: args::survivors(matches),
         binds_cpus: matches.get_flag("bind-cpus"),
         quiet: acquire.quiet,
@@ -95,7 +106,7 @@ pub fn run(options: Options, matches: &ArgMatches, words: &[OsString]) -> Result
     };
 
     let signals = Signals::block()?;
-    let pool = run.open_pool(options)?;
+    let pool = Pool::open_with(options.set_command(&command))?;
     let deadline = acquire.deadline();
     let ending = acquire
         .obtain(&pool, &signals, [None, None])
@@ -175,10 +186,10 @@ fn run_attempts(
             outer::wait_for_its_term(config.pool, config.signals);
         }
         let is_cancelled = is_cancellation || (attempt.is_cancelled && exit != Exit::SUCCESS);
-        let cut_short_by = attempt.stop.filter(|_| attempt.was_cut_short);
         return Ok(Ending {
             exit,
-            cut_short_by,
+            was_stopped: attempt.stop.is_some(),
+            cut_short_by: attempt.stop.filter(|_| attempt.was_cut_short),
             is_cancelled,
         });
     }
@@ -195,7 +206,7 @@ fn settle_lease(config: RunConfig, outcome: Outcome, keeper_died: bool) -> Exit 
     };
     match outcome {
         // The keeper has released the lease.
-        Outcome::Ended(exit) if !(keeper_died || has_window || config.run.is_batch) => exit,
+        Outcome::Ended(exit) if !(keeper_died || has_window || config.run.is_batch()) => exit,
         Outcome::Ended(exit) if has_window && has_failed(exit) && !is_stopping() => {
             let notice = format!(
                 "the command failed, so lease {id} is reserved for a restart; `gpudibs release {id}` ends it"
@@ -213,7 +224,7 @@ fn settle_lease(config: RunConfig, outcome: Outcome, keeper_died: bool) -> Exit 
                 // The keeper is attached and keeps the lease, so this only cancels the window.
                 release(config, None);
             }
-            let names = survivors::names(&left);
+            let names = process_names(&left);
             let notice =
                 format!("the command has ended, but lease {id} lasts while these run: {names}");
             detach(config, &notice);

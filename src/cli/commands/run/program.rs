@@ -13,14 +13,6 @@ use crate::failure::{Failure, NOT_EXECUTABLE, NOT_FOUND, Result};
 /// Where execvp looks when PATH is not set.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 
-/// What status shows of the command. Its arguments are left out, as they may hold secrets.
-pub fn name(command: &[OsString]) -> String {
-    const LONGEST: usize = 32;
-    let name = command.first().and_then(|word| Path::new(word).file_name());
-    let name = name.map_or("?".into(), |name| name.to_string_lossy());
-    printable(&name).chars().take(LONGEST).collect()
-}
-
 /// `words` is the whole command line, which ends with `command`. Gives a warning, if there is one.
 /// A path that `may_appear` while the request waits gets only that.
 pub fn check(words: &[OsString], command: &[OsString], may_appear: bool) -> Result<Option<String>> {

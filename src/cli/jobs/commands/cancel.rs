@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use clap::ArgMatches;
-use gpudibs::{LeaseState, LeaseStatus, Options, Pool};
+use gpudibs::{LeaseState, Options, Pool};
 
+use super::target::{NO_SUCH_JOB, Target};
 use crate::args;
-use crate::commands::control::{describe_all, try_each};
+use crate::commands::control::{describe_all, is_named, try_each};
 use crate::failure::{Exit, Failure, Result};
 use crate::jobs::control::{self, Change};
 use crate::jobs::pause;
@@ -29,26 +30,14 @@ pub fn cancel(options: &Options, matches: &ArgMatches) -> Result<Exit> {
         }
     }
     let named = try_each(args::values(matches, "job"), |word| {
-        // Somebody with no home, such as a service, can still cancel a lease.
-        let Ok(store) = Store::find() else {
-            return cancel_lease(options, word, spares_running, None);
-        };
-        let job = store.try_select(word)?;
-        if job
-            .as_ref()
-            .is_some_and(|it| !it.job.counts(&it.tasks).state().is_over())
-        {
-            found.extend(job);
-            return Ok(());
+        match Target::of(word)? {
+            Target::Job(job) => found.push(job),
+            Target::App(jobs) => {
+                found.extend(jobs);
+                apps.push(word);
+            }
+            Target::Leases { ended_job } => cancel_lease(options, word, spares_running, ended_job)?,
         }
-        // An app's jobs end whole, or their next tasks would take the place of those with leases.
-        let (mut of_app, app) = (store.select_all(&[])?, ("app".to_owned(), word.to_owned()));
-        of_app.retain(|it| it.job.spec.keys.contains(&app) && !it.job.state().is_over());
-        if of_app.is_empty() {
-            return cancel_lease(options, word, spares_running, job);
-        }
-        found.extend(of_app);
-        apps.push(word);
         Ok(())
     });
     // Later jobs go first, and every job is told before any GPU comes free, so that none starts instead.
@@ -132,15 +121,7 @@ fn cancel_lease(
         let leases = pool.snapshot()?.leases;
         let is_waiting = |state| matches!(state, LeaseState::Waiting | LeaseState::Suspended);
         let mut holders = leases.iter().filter(|it| !is_waiting(it.state));
-        let is_named = |it: &&LeaseStatus| {
-            [
-                Some(&*it.id.to_string()),
-                it.name.as_deref(),
-                it.app.as_deref(),
-            ]
-            .contains(&Some(word))
-        };
-        if let Some(holder) = holders.find(is_named) {
+        if let Some(holder) = holders.find(|it| is_named(it, word)) {
             say(format_args!(
                 "lease {} is not waiting, so it stays",
                 holder.id
@@ -156,10 +137,7 @@ fn cancel_lease(
             it.title(),
             it.job.counts(&it.tasks).describe()
         )),
-        None => {
-            let advice = "nor have you such a job. `gpudibs jobs` and `gpudibs status` list them";
-            return Err(Failure::other(no_such_lease(&pool, word, advice)));
-        }
+        None => return Err(Failure::other(no_such_lease(&pool, word, NO_SUCH_JOB))),
     }
     Ok(())
 }

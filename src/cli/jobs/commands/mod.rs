@@ -6,6 +6,8 @@ mod list;
 mod logs;
 mod retry;
 mod submit;
+mod target;
+mod update;
 mod wait;
 
 pub use self::cancel::cancel;
@@ -14,6 +16,7 @@ pub use self::list::list;
 pub use self::logs::logs;
 pub use self::retry::retry;
 pub use self::submit::submit;
+pub use self::update::update;
 pub use self::wait::wait;
 use super::job::Job;
 use super::record::State;

@@ -7,11 +7,12 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
-use gpudibs::{KEYS, LeaseId, Options, Pool, printable};
+use gpudibs::{KEYS, Options, Pool, printable};
 use rustix::fs::Mode;
 
 use crate::args;
 use crate::commands::run::program;
+use crate::commands::variables::find_own_lease;
 use crate::failure::{Context, Exit, Failure, Result};
 use crate::jobs::directory::{JobDir, shown};
 use crate::jobs::dispatcher::{self, Occasion};
@@ -24,7 +25,7 @@ use crate::jobs::{logind, now};
 use crate::ui::output::{print, say, warn};
 
 pub fn submit(options: &Options, matches: &ArgMatches, words: &[OsString]) -> Result<Exit> {
-    args::request(matches)?;
+    let request = args::request(matches)?;
     let lines = matches
         .get_one::<PathBuf>("lines")
         .map(|path| read_lines(path))
@@ -37,7 +38,7 @@ pub fn submit(options: &Options, matches: &ArgMatches, words: &[OsString]) -> Re
     warnings.extend(pool.config_warnings());
     if spec.has_conditions() {
         // Any other job is checked by joining the queue.
-        pool.check(&args::request(matches)?)?;
+        pool.check(&request)?;
     }
     warnings.extend(outer_lease_warning(&spec, &pool));
     warnings.extend(doubts(&spec).into_iter().chain(logind::warning()));
@@ -104,11 +105,7 @@ fn read_spec(
             values.map(|value| (key.name.to_owned(), value.to_owned()))
         });
     let dir = pool.dir().to_string_lossy();
-    let options = [
-        ("dir", Some(&*dir)),
-        ("simulate", pool.simulated()),
-        ("keep-driver", Some("false")),
-    ];
+    let options = [("dir", Some(&*dir)), ("simulate", pool.simulated())];
     let options = options
         .into_iter()
         .filter_map(|(key, value)| Some((key.into(), value?.into())));
@@ -175,8 +172,7 @@ fn check_program(spec: &Spec, first: u32, words: &[OsString]) -> Result<Option<S
 
 /// No process can leave the keeper that it descends from, so a job cannot either.
 fn outer_lease_warning(spec: &Spec, pool: &Pool) -> Option<String> {
-    let id: LeaseId = std::env::var("GPUDIBS_LEASE").ok()?.parse().ok()?;
-    pool.snapshot().ok()?.leases.iter().find(|it| it.id == id)?;
+    let id = find_own_lease(pool)?.id;
     let draws = match spec.keys.iter().any(|(key, _)| key == "within") {
         true => "",
         false => ", and gets only its GPUs unless you add --within none",
