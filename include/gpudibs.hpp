@@ -137,6 +137,36 @@ private:
     std::vector<std::pair<detail::Text, Value>> settings_;
 };
 
+/// What to change about a lease. What is not set stays as it is.
+class Update {
+public:
+    Update &priority(std::int32_t rank) { return set("priority", std::to_string(rank)); }
+    /// The whole held time. `forever` removes the limit.
+    Update &time_limit(Duration time) {
+        return set("time-limit", time.timeout() == GPUDIBS_WAIT_FOREVER ? "none" : millis(time));
+    }
+    Update &extend_time_limit(Duration more) { return set("time-limit", "+" + millis(more)); }
+    /// The time of a `gpudibs acquire --for`, from its grant.
+    Update &term(Duration time) { return set("for", millis(time)); }
+    Update &extend_term(Duration more) { return set("for", "+" + millis(more)); }
+    /// Empty text removes the note.
+    Update &note(std::string_view text) { return set("note", text); }
+
+    /// Any key of gpudibs_pool_update.
+    Update &set(std::string_view key, std::string_view value) {
+        settings_.emplace_back(detail::Text(key), detail::Text(value));
+        return *this;
+    }
+
+private:
+    friend class Pool;
+    static std::string millis(Duration time) { return std::to_string(time.ms()) + "ms"; }
+
+    std::vector<std::pair<detail::Text, detail::Text>> settings_;
+};
+
+class Pool;
+
 /// A request in the ledger, waiting or granted. Destroying or overwriting it releases it, unless
 /// it was detached or this is a forked child. It may outlive its pool.
 class [[nodiscard]] Lease {
@@ -207,6 +237,11 @@ public:
         detail::call(gpudibs_lease_attach, handle(), pids.data(), pids.size());
     }
     void hold_for(Duration time) const { detail::call(gpudibs_lease_hold_for, handle(), time.ms()); }
+    /// Changes it, waiting or granted. It keeps its place.
+    void update(const Update &changes) const;
+    /// Gives back devices such as "2,3", which then leave devices() and env(). Its processes must
+    /// be done with them. Throws Status::InUse if an inner lease has one.
+    void release_devices(std::string_view devices) const;
     void detach() const { detail::call(gpudibs_lease_detach, handle()); }
     /// What the destructor does, but a failure is reported.
     void release() const { detail::call(gpudibs_lease_release, handle()); }
@@ -216,7 +251,13 @@ public:
     void *user_data() const noexcept { return gpudibs_lease_user_data(handle()); }
 
 private:
+    friend class Pool;
+    /// The lease may outlive the pool that gave it, so it opens another where it needs one.
+    Pool open_pool() const;
+
     detail::Owned<gpudibs_lease> c_;
+    std::string dir_;
+    std::optional<std::string> simulated_;
 };
 
 /// Settings for a Pool, as gpudibs_options_set describes them.
@@ -301,6 +342,22 @@ public:
         detail::call(gpudibs_pool_attach, handle(), detail::Text(id), pids.data(), pids.size());
     }
 
+    /// Changes the leases with this id, name or app, all or none. Gives how many were found.
+    std::size_t update(std::string_view lease, const Update &changes) const {
+        std::vector<const char *> keys, values;
+        for (const auto &[key, value] : changes.settings_) {
+            keys.push_back(key);
+            values.push_back(value);
+        }
+        return detail::get<std::size_t>(gpudibs_pool_update, handle(), detail::Text(lease),
+                                        keys.data(), values.data(), keys.size());
+    }
+    /// For the one lease with this id or name. Its owner sees the change after Lease::info().
+    void release_devices(std::string_view lease, std::string_view devices) const {
+        detail::call(gpudibs_pool_release_devices, handle(), detail::Text(lease),
+                     detail::Text(devices));
+    }
+
     /// Asks the leases with this id, name or app to stop. Gives how many were found.
     std::size_t evict(std::string_view lease) const { return change(gpudibs_pool_evict, lease); }
     /// Parks them until they are resumed. A holder is first asked to stop, and needs requeue().
@@ -344,7 +401,10 @@ public:
 
 private:
     template <class F, class... Args> Lease lease(F function, const Args &...args) const {
-        return Lease(detail::get<gpudibs_lease *>(function, handle(), args...));
+        Lease given(detail::get<gpudibs_lease *>(function, handle(), args...));
+        given.dir_ = dir();
+        given.simulated_ = simulated();
+        return given;
     }
     template <class F> std::size_t change(F function, std::string_view which) const {
         return detail::get<std::size_t>(function, handle(), detail::Text(which));
@@ -357,6 +417,19 @@ private:
 
     detail::Owned<gpudibs_pool> c_;
 };
+
+inline Pool Lease::open_pool() const {
+    if (dir_.empty())
+        throw Error(Status::InvalidRequest,
+                    "lease " + id() + " did not come from a gpudibs::Pool; change it through one");
+    Options options = Options().dir(dir_);
+    return Pool(simulated_ ? options.simulate(*simulated_) : options);
+}
+inline void Lease::update(const Update &changes) const { open_pool().update(id(), changes); }
+inline void Lease::release_devices(std::string_view devices) const {
+    open_pool().release_devices(id(), devices);
+    static_cast<void>(info());
+}
 
 /// What `gpudibs doctor` finds. It works where a Pool with these options cannot be opened.
 inline std::vector<Finding> diagnose(const Options &options) {

@@ -252,6 +252,44 @@ SCENARIO(suspended_lease_holds_nothing_and_a_time_limit_stops_it) {
     CHECK(pool.resume("train") == 1 && lease.wait_for(100s) && lease.attempt() == 2);
 }
 
+SCENARIO(update_changes_only_what_it_names) {
+    Pool pool;
+    const Lease lease = pool.acquire(Request().name("train").note("old").time_limit(1h));
+    lease.update(Update().priority(-2).extend_time_limit(2h));
+    CHECK(lease.info().priority == -2 && lease.info().time_limit == 3h);
+    FAILS(InvalidRequest, "acquire --for", lease.update(Update().note("new").term(1h)));
+    FAILS(InvalidRequest, "acquire --for", lease.update(Update().extend_term(1h)));
+    CHECK(lease.info().note == "old");
+    CHECK(pool.update("train", Update().note("").time_limit(5h)) == 1);
+    CHECK(!lease.info().note && lease.info().time_limit == 5h);
+    lease.update(Update().time_limit(forever));
+    CHECK(!lease.info().time_limit);
+}
+
+SCENARIO(released_devices_leave_the_grant_of_a_lease_that_outlives_its_pool) {
+    const Options other = Options().dir(Pool().dir() + "-other").simulate("rtx-3090-x4");
+    const Lease lease = Pool(other).acquire(Request().gpus(4).name("train"));
+    const Pool pool(other);
+    const Lease waiter = pool.submit(Request().devices("3"));
+    lease.release_devices("2,3");
+    CHECK(lease.env().at("CUDA_VISIBLE_DEVICES") == "0,1" && waiter.wait_for(100s));
+    FAILS(InvalidRequest, "does not have GPU 3", lease.release_devices("3"));
+    pool.release_devices("train", "0");
+    CHECK(lease.info().devices.size() == 1 && lease.devices().at(0).index == 1);
+}
+
+SCENARIO(idle_holder_is_asked_to_stop_for_a_waiter) {
+    const std::string dir = Pool().dir() + "-idle", machine = dir + ".json";
+    std::ofstream(machine) << R"({"devices":[{"index":0,"uuid":"GPU-0","name":"T","utilization":0}]})";
+    const Pool pool(Options().dir(dir).simulate(machine));
+    const Lease holder = pool.acquire(Request().idle_timeout(300ms));
+    CHECK(holder.info().idle_timeout == 300ms);
+    std::thread waiter([&] { static_cast<void>(pool.acquire()); });
+    CHECK(holder.wait_for_stop(100s).value().cause == StopCause::Idle);
+    holder.release();
+    waiter.join();
+}
+
 SCENARIO(drain_shows_in_status_and_history) {
     Pool pool;
     const std::string metrics = pool.metrics();

@@ -30,7 +30,7 @@ from ._errors import (
     Stopped,
 )
 from ._isolated import isolated
-from ._keys import Group, Keys
+from ._keys import Changes, Group, Keys
 from ._lease import Lease
 from ._options import diagnose
 from ._pool import Pool
@@ -59,6 +59,7 @@ __all__ = [
     "BadConfig",
     "Busy",
     "Cancelled",
+    "Changes",
     "Crashed",
     "CudaInitialized",
     "Device",

@@ -2,7 +2,7 @@
 
 It forks at once. The child makes the call, and the parent stays as the keeper: a
 subreaper that runs none of the user's code, so it can always end what the call started.
-This file is run by its path, and imports nothing from the package.
+This file is run by its path, and does not import the package.
 """
 
 from __future__ import annotations
@@ -42,17 +42,9 @@ def _signal_at_death_of(parent: int, number: int) -> None:
 
 
 def _signal_descendants(*numbers: int) -> None:
-    children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
-            parent = int(stat.read().rpartition(b")")[2].split()[1])
-            children.setdefault(parent, []).append(int(name))
-    found = children.pop(os.getpid(), [])
-    for pid in found:
-        found += children.pop(pid, [])
-        for number in numbers:
-            with suppress(OSError):
-                os.kill(pid, number)
+    from _processes import descendants, send  # type: ignore[import-not-found]
+
+    send(descendants(os.getpid()), *numbers)
 
 
 def _keep(worker: int) -> NoReturn:
@@ -78,30 +70,62 @@ def _keep(worker: int) -> NoReturn:
                 signal.alarm(_SURVIVORS_GRACE_S)
 
 
-def dumps(value: object) -> bytes:
-    """Cloudpickle's, except that code keeps its file's name, for tracebacks and `inspect`."""
-    import cloudpickle  # type: ignore[import-untyped]
+class Codec:
+    """Pickles one call and its outcome with cloudpickle, but for two things.
 
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, part: object) -> Any:
-            if isinstance(part, CodeType):
-                return marshal.loads, (marshal.dumps(part),)
-            return super().reducer_override(part)
+    Code keeps its file's name, for tracebacks and `inspect`. And a class that was sent by
+    value returns by reference: cloudpickle would replace the caller's methods with copies
+    that no longer see its globals.
+    """
 
-    # The script has this name in a worker that multiprocessing spawned.
-    if (main := sys.modules.get("__mp_main__")) and main.__name__ != "__main__":
-        cloudpickle.register_pickle_by_value(main)
-    Pickler(data := io.BytesIO()).dump(value)
-    return data.getvalue()
+    def __init__(self) -> None:
+        self._classes: list[type] = []
 
+    def write_request(self, call: object, request: IO[bytes]) -> None:
+        # Source that is in no file, as a notebook's is, has no modification time.
+        sources = linecache.cache.copy().items()
+        cells = {name: it for name, it in sources if len(it) > 1 and it[1] is None}
+        pickle.dump((sys.path, sys.argv, cells), request)
+        # The list is full by the time that its turn comes.
+        self._pickler(request, copied=self._classes).dump((call, self._classes))
 
-def write_request(call: object, request: IO[bytes]) -> None:
-    """Writes what `_call` reads."""
-    # Source that is in no file, as a notebook's is, has no modification time.
-    sources = linecache.cache.copy().items()
-    cells = {name: it for name, it in sources if len(it) > 1 and it[1] is None}
-    pickle.dump((sys.path, sys.argv, cells), request)
-    request.write(dumps(call))
+    def read_request(self, request: IO[bytes]) -> Any:
+        sys.path[:], sys.argv[:], cells = pickle.load(request)
+        linecache.cache.update(cells)
+        call, self._classes = pickle.load(request)
+        return call
+
+    def dumps(self, value: object) -> bytes:
+        self._pickler(data := io.BytesIO(), copied=[]).dump(value)
+        return data.getvalue()
+
+    def loads(self, data: bytes) -> Any:
+        class Unpickler(pickle.Unpickler):
+            persistent_load = self._classes.__getitem__
+
+        return Unpickler(io.BytesIO(data)).load()
+
+    def _pickler(self, file: IO[bytes], copied: list[type]) -> Any:
+        import cloudpickle  # type: ignore[import-untyped]
+
+        numbers = {id(each): number for number, each in enumerate(self._classes)}
+
+        class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+            def persistent_id(self, part: object) -> int | None:
+                return numbers.get(id(part))
+
+            def reducer_override(self, part: object) -> Any:
+                if isinstance(part, CodeType):
+                    return marshal.loads, (marshal.dumps(part),)
+                reduced = super().reducer_override(part)
+                if isinstance(part, type) and reduced is not NotImplemented:
+                    copied.append(part)
+                return reduced
+
+        # The script has this name in a worker that multiprocessing spawned.
+        if (main := sys.modules.get("__mp_main__")) and main.__name__ != "__main__":
+            cloudpickle.register_pickle_by_value(main)
+        return Pickler(file)
 
 
 class _WithoutInit:
@@ -115,29 +139,28 @@ class _WithoutInit:
         return kind.__new__, (kind, *self.failure.args), vars(self.failure)
 
 
-def _pickled(failure: BaseException) -> bytes | None:
+def _pickled(failure: BaseException, codec: Codec) -> bytes | None:
     for form in (failure, _WithoutInit(failure)):
         with suppress(Exception):
-            data = dumps(form)
-            if repr(pickle.loads(data).args) == repr(failure.args):
+            data = codec.dumps(form)
+            if repr(codec.loads(data).args) == repr(failure.args):
                 return data
     with suppress(Exception):
-        return dumps(failure)
+        return codec.dumps(failure)
     return None
 
 
 def _call(request: IO[bytes]) -> tuple[bytes | None, str | None]:
     """The pickled result and None, or the pickled exception and its traceback."""
+    codec = Codec()
     try:
         with request:
-            sys.path[:], sys.argv[:], cells = pickle.load(request)
-            linecache.cache.update(cells)
-            function, args, kwargs = pickle.load(request)
-        return dumps(function.__wrapped__(*args, **kwargs)), None
+            function, args, kwargs = codec.read_request(request)
+        return codec.dumps(function.__wrapped__(*args, **kwargs)), None
     except BaseException as failure:  # noqa: BLE001 - the caller raises it
         import traceback
 
-        return _pickled(failure), traceback.format_exc()
+        return _pickled(failure, codec), traceback.format_exc()
 
 
 def _main(caller: int, request_fd: int, outcome_fd: int) -> None:
@@ -148,6 +171,8 @@ def _main(caller: int, request_fd: int, outcome_fd: int) -> None:
     keeper = os.getpid()
     if worker := os.fork():
         os.close(request_fd)
+        # For `_processes`. PYTHONSAFEPATH leaves this directory out.
+        sys.path.insert(0, os.path.dirname(__file__))
         _keep(worker)
     _signal_at_death_of(keeper, signal.SIGKILL)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -100,11 +100,12 @@ def _run(call: object, settings: Settings, timeout: float) -> Any:
     import pickle
     from tempfile import TemporaryFile
 
-    from ._child import write_request
+    from ._child import Codec
 
+    codec = Codec()
     with TemporaryFile() as request:
         # Before the wait, so that what cannot be pickled fails at once.
-        write_request(call, request)
+        codec.write_request(call, request)
         with default_pool()._acquire(settings, timeout) as lease:
             while True:
                 request.seek(0)
@@ -121,11 +122,16 @@ def _run(call: object, settings: Settings, timeout: float) -> Any:
                 lease.requeue()
                 lease.wait()
     if has_returned:
-        return pickle.loads(data)
+        return codec.loads(data)
     cause = RemoteTraceback(f"\n{traceback.rstrip()}") if traceback else None
     if notice:
         raise Stopped(f"lease {lease.id} was stopped: {notice.cause}") from cause
-    raise _failure(data, traceback, status) from cause
+    if not traceback:
+        raise Crashed(f"the call's process {_describe(status)} before it gave a result")
+    failure = Crashed("the call raised an exception that cannot be pickled")
+    with suppress(Exception):
+        failure = codec.loads(data)
+    raise failure from cause
 
 
 def _attempt(
@@ -167,18 +173,12 @@ def _wait(process: Popen[bytes], timeout: float) -> None:
         process.wait(timeout)
 
 
-def _failure(data: bytes | None, traceback: str | None, status: int) -> BaseException:
-    import pickle
+def _describe(status: int) -> str:
     import signal
 
     from ._child import SIGNALLED
 
-    if traceback:
-        with suppress(Exception):
-            return cast(BaseException, pickle.loads(data or b""))
-        return Crashed("the call raised an exception that cannot be pickled")
-    how = f"exited with status {status}"
     with suppress(ValueError):
         number = -status if status < 0 else status - SIGNALLED
-        how = f"was killed by {signal.Signals(number).name}"
-    return Crashed(f"the call's process {how} before it gave a result")
+        return f"was killed by {signal.Signals(number).name}"
+    return f"exited with status {status}"

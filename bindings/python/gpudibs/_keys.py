@@ -37,6 +37,18 @@ Gang = Union[Mapping[str, Group], str, Sequence[str]]
 """A group for each name, or text such as "worker:members=4,gpus=1"."""
 
 
+class Changes(TypedDict, total=False):
+    """The keywords of `update`. None, like leaving one out, changes nothing."""
+
+    priority: int | None
+    time_limit: Duration | None
+    """The whole held time, or more time such as "+1h", or "none"."""
+    term: Duration | None
+    """The time of a `gpudibs acquire --for`, from its grant, or more such as "+1h"."""
+    note: str | None
+    """Empty text removes it."""
+
+
 class Keys(TypedDict, total=False):
     """The keywords of a request. None is the same as leaving one out."""
 

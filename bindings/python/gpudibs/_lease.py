@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NoReturn, Union
 
 from . import _native as c
 from ._errors import BY_STATUS, Busy, Ended, Error, InvalidRequest, NotFound
-from ._keys import Duration
+from ._keys import Changes, Devices, Duration
+from ._mask import Mask
 from ._news import OWNED, SLICE_S, NewsFeed, Subscriber
 from ._records import Device, EnvVar, LeaseStatus, Sizes, StopNotice
-from ._request import FOREVER, seconds
+from ._request import listed, seconds, to_changes, update
 
 if TYPE_CHECKING:
     from subprocess import Popen
 
-    from typing_extensions import Self
+    from typing_extensions import Self, Unpack
 
 Argument = Union[str, "os.PathLike[str]"]
 
@@ -34,7 +37,8 @@ class Lease(Subscriber):
         super().__init__(feed)
         # The library writes straight into this, so that no interrupt can lose a lease.
         self._handle = c.Pointer()
-        self._masks_process = False
+        # Set if `use` has shown its GPUs to this process.
+        self._mask: Mask | None = None
         self._has_hold_timer = False
 
     @property
@@ -62,8 +66,11 @@ class Lease(Subscriber):
         """What was granted, in the order of the mask in `env`."""
         found = c.each(c.lease_device_count, c.lease_device, self._handle)
         devices = list(map(Device._read, found))
-        if self._masks_process:
-            return [Device(**{**vars(d), "ordinal": n}) for n, d in enumerate(devices)]
+        if self._mask:
+            ordinals = {uuid: n for n, uuid in enumerate(self._mask.cuda_uuids)}
+            return [
+                Device(**vars(d) | {"ordinal": ordinals.get(d.uuid)}) for d in devices
+            ]
         return devices
 
     @property
@@ -109,7 +116,9 @@ class Lease(Subscriber):
     def info(self) -> LeaseStatus:
         """The lease as the ledger has it now, with the reason if it waits."""
         free = c.lease_info_free
-        return c.fetch(c.lease_info, (self._handle,), LeaseStatus._read, free)
+        info = c.fetch(c.lease_info, (self._handle,), LeaseStatus._read, free)
+        self._update_mask()
+        return info
 
     def wait(self, timeout: Duration | None = None) -> bool:
         """Waits for the grant. False means that time ran out and it keeps its place."""
@@ -151,7 +160,7 @@ class Lease(Subscriber):
 
         It keeps its id and arrival, and may be granted other devices.
         """
-        if self._masks_process:
+        if self._mask:
             raise InvalidRequest(
                 f"lease {self.id} is this process's mask, which CUDA reads only once, so "
                 "it cannot move to other GPUs. Use gpudibs.acquire() for work that requeues."
@@ -168,10 +177,22 @@ class Lease(Subscriber):
                 "the pool's next call tries again"
             )
 
+    def update(self, **changes: Unpack[Changes]) -> None:
+        """Changes the lease, waiting or granted. It keeps its place."""
+        update(self._feed.handle, self.id, to_changes(changes))
+
+    def release_devices(self, devices: Devices) -> None:
+        """Gives back these of its GPUs, by nvidia-smi's index or by UUID.
+
+        Its processes must be done with them. Raises InUse if an inner lease has one.
+        """
+        release_devices(self._feed, self.id, devices)
+
     def release(self) -> None:
         """Ends the lease, at once or with its attached processes and inner leases.
 
-        Releasing again, or in a forked child, does nothing.
+        Releasing again, or in a forked child, does nothing. The lease of `use` first
+        hides its GPUs from this process.
         """
         self._give_up(c.lease_release)
 
@@ -274,14 +295,20 @@ class Lease(Subscriber):
         return {**(os.environ if env is None else env), **self.env}
 
     def _give_up(self, call: Callable[..., int]) -> None:
+        # Set first, so that the watcher of `use` does not take the end for another's doing.
         # The library gives up ownership even if the call fails.
+        self._given_up = True
         try:
-            call(self._handle)
+            is_still_visible = self._mask and self._mask.hide()
         finally:
-            self._given_up = True
-            OWNED.pop(self._handle.value, None)
-            self._feed.unread.pop(self, None)
-            self._notify()
+            try:
+                call(self._handle)
+            finally:
+                OWNED.pop(self._handle.value, None)
+                self._feed.unread.pop(self, None)
+                self._notify()
+        if is_still_visible:
+            _warn_of_cuda()
 
     def _abandon(self, call: Callable[..., int] = c.lease_release) -> None:
         """Gives the lease up while handling another failure, which this must not hide."""
@@ -292,9 +319,16 @@ class Lease(Subscriber):
 
     def _sleep_until_stop(self, timeout: float) -> StopNotice | None:
         """`wait_for_stop` in one native call, which no signal ends and which takes no news."""
-        millis = -1 if timeout == FOREVER else int(timeout * 1000)
-        is_pending = c.lease_wait_for_stop(self._handle, millis)
+        is_pending = c.lease_wait_for_stop(self._handle, int(timeout * 1000))
         return None if is_pending else self.stop_notice()
+
+    def _catch_up(self) -> None:
+        c.lease_wait_for_stop(self._handle, 0)
+        self._update_mask()
+
+    def _update_mask(self) -> None:
+        if self._mask:
+            self._mask.show(lambda: (self.env, self.uuids))
 
     def _time_out(self) -> None:
         """Raises Busy, naming who is in the way, unless the grant has just come."""
@@ -302,3 +336,22 @@ class Lease(Subscriber):
         if not self.wait(0):
             lines = [f"timed out: {info.reason}", *info.obstacles]
             raise Busy("\n  ".join(lines))
+
+
+def release_devices(feed: NewsFeed, lease: str, devices: Devices) -> None:
+    """Also brings this process's own leases up to date, since `lease` may be one."""
+    c.pool_release_devices(
+        feed.handle, c.encode(lease), c.encode(listed("devices", devices))
+    )
+    for owned in list(OWNED.values()):
+        with suppress(Error):
+            owned._catch_up()
+
+
+def _warn_of_cuda() -> None:
+    warnings.warn(
+        "CUDA has started in this process, so it still reaches the GPUs that were given "
+        "up and keeps memory on them. Do not use them; end the process to free them fully.",
+        RuntimeWarning,
+        stacklevel=4,
+    )

@@ -91,6 +91,10 @@ def pid_array(pids: Iterable[int]) -> tuple[ctypes.Array[c_int32], int]:
     return (c_int32 * len(checked))(*checked), len(checked)
 
 
+def text_array(texts: list[str]) -> ctypes.Array[c_char_p]:
+    return (c_char_p * len(texts))(*map(encode, texts))
+
+
 def each(count: Callable[..., int], item: Callable[..., Any], *of: Any) -> list[Any]:
     """A list that the library gives through a count and an index."""
     return [item(*of, at) for at in range(count(*of))]
@@ -131,6 +135,10 @@ pool_attach = _checked("pool_attach", Pointer, c_char_p, Pointer, c_size_t)
 pool_evict = _checked("pool_evict", Pointer, c_char_p, Pointer)
 pool_suspend = _checked("pool_suspend", Pointer, c_char_p, Pointer)
 pool_resume = _checked("pool_resume", Pointer, c_char_p, Pointer)
+pool_update = _checked(
+    "pool_update", Pointer, c_char_p, Pointer, Pointer, c_size_t, Pointer
+)
+pool_release_devices = _checked("pool_release_devices", Pointer, c_char_p, c_char_p)
 pool_drain = _checked("pool_drain", Pointer, c_char_p, c_char_p)
 pool_undrain = _checked("pool_undrain", Pointer, c_char_p)
 pool_history = _checked("pool_history", Pointer, c_int64, Pointer)

@@ -36,6 +36,9 @@ class Subscriber:
             listener()
         return bool(listeners)
 
+    def _catch_up(self) -> None:
+        """Follows what others have changed. It reads the ledger only if they have."""
+
     def _wait_until(self, check: Callable[[], T], timeout: float) -> T:
         """Calls `check` after each piece of news, until its result is true or time runs out."""
         import select

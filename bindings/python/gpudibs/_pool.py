@@ -10,12 +10,21 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from . import _native as c
 from ._errors import Busy
-from ._keys import Devices, Duration, Keys
-from ._lease import Lease
+from ._keys import Changes, Devices, Duration, Keys
+from ._lease import Lease, release_devices
 from ._news import OWNED, NewsFeed
 from ._options import with_options
 from ._records import DeviceStatus, History, Released, ReleasedList, Status, StringList
-from ._request import Settings, fill, listed, seconds, seconds_back, to_settings
+from ._request import (
+    Settings,
+    fill,
+    listed,
+    seconds,
+    seconds_back,
+    to_changes,
+    to_settings,
+    update,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -136,6 +145,17 @@ class Pool:
         """`Lease.attach` by id, for a process that does not own the lease."""
         c.pool_attach(self._handle, c.encode(lease), *c.pid_array(pids))
 
+    def update(self, lease: str, /, **changes: Unpack[Changes]) -> int:
+        """Changes the leases with this id, name or app, which keep their places.
+
+        If one cannot be changed, none is. Gives how many were found.
+        """
+        return update(self._handle, lease, to_changes(changes))
+
+    def release_devices(self, lease: str, devices: Devices) -> None:
+        """`Lease.release_devices` for the one lease with this id or name."""
+        release_devices(self._feed, lease, devices)
+
     def evict(self, lease: str) -> int:
         """Asks the leases with this id, name or app to stop, each with its whole gang.
 
@@ -211,12 +231,17 @@ class Pool:
         call(self._handle, c.encode(lease), byref(found))
         return found.value
 
-    def _acquire(self, settings: Settings, timeout: float) -> Lease:
+    def _acquire(
+        self,
+        settings: Settings,
+        timeout: float,
+        wait: Callable[[Lease, float], bool] = Lease.wait,
+    ) -> Lease:
         lease = Lease(self._feed)
         if timeout == 0:
             return self._enqueue(lease, settings, c.pool_acquire, 0)
         try:
-            if not self._enqueue(lease, settings, c.pool_submit).wait(timeout):
+            if not wait(self._enqueue(lease, settings, c.pool_submit), timeout):
                 lease._time_out()
         except BaseException:
             lease._abandon()

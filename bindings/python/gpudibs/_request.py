@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
-from ctypes import byref, c_int64
+from ctypes import byref, c_int64, c_size_t
 from datetime import date, datetime, time, timedelta
 from functools import cache
 
@@ -108,6 +108,23 @@ def as_text(keyword: str, value: object) -> str:
 def fill(request: int, settings: Settings) -> None:
     for name, value in settings:
         c.request_set(request, c.encode(name), c.encode(value))
+
+
+def to_changes(changes: Mapping[str, object]) -> Settings:
+    """The library's key for `term` is `for`, which cannot be a keyword."""
+    return [
+        ("for" if key == "term" else key.replace("_", "-"), as_text(key, value))
+        for key, value in changes.items()
+        if value is not None
+    ]
+
+
+def update(pool: c.Pointer, lease: str, changes: Settings) -> int:
+    keys = c.text_array([key for key, _ in changes])
+    values = c.text_array([value for _, value in changes])
+    found = c_size_t()
+    c.pool_update(pool, c.encode(lease), keys, values, len(changes), byref(found))
+    return found.value
 
 
 def seconds(what: str, duration: Duration | None) -> float:

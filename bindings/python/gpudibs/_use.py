@@ -3,34 +3,46 @@
 from __future__ import annotations
 
 import atexit
-import ctypes
 import os
 import sys
 import warnings
 from contextlib import suppress
-from threading import RLock
-from typing import TYPE_CHECKING
+from threading import RLock, Thread, current_thread
+from time import monotonic
+from typing import TYPE_CHECKING, get_args
 
 from ._default import default_pool
 from ._errors import CudaInitialized, Error, InvalidRequest
 from ._keys import Duration, Keys
 from ._lease import Lease
-from ._request import Settings, seconds, to_settings
+from ._mask import Mask, cuda_is_initialized
+from ._request import Settings, seconds, to_settings, update
+from ._watcher import OnStop, Watcher, say
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_CUDA_SUCCESS = 0
+# The keys that a held lease can change, each with the value that stands for leaving it out.
+_CHANGEABLE = {"note": "", "priority": "0", "time-limit": "none"}
+# A wait is explained after the first of these, and then ever less often.
+_FIRST_LOOK_S, _LONGEST_LOOK_S = 0.5, 30
 
 
 class _CurrentUse:
     def __init__(self) -> None:
+        self.watcher: Watcher | None = None
         self.forget()
 
     def forget(self) -> None:
+        if self.watcher:
+            self.watcher.close_watchdog()
+        self.watcher = None
         self.lock = RLock()
         self.request: Settings = []
+        self.changeable = _CHANGEABLE
         self.lease: Lease | None = None
+        self.granted_uuids: list[str] = []
+        self.thread: Thread | None = None
 
 
 _current = _CurrentUse()
@@ -50,37 +62,44 @@ def _record_clean_exit() -> None:
             lease.hold_for(0)
 
 
-def use(*, timeout: Duration | None = None, **keys: Unpack[Keys]) -> Lease:
+def use(
+    *,
+    timeout: Duration | None = None,
+    on_stop: OnStop | None = None,
+    **keys: Unpack[Keys],
+) -> Lease:
     """Takes a lease until the process ends, and hides every other GPU from the process.
 
-    Repeating the request gives the same lease. The first call must come before CUDA is
-    initialised, and raises CudaInitialized otherwise.
+    Repeating the request gives the same lease, with any new `note`, `priority` or
+    `time_limit`. The first call must come before CUDA is initialised, and raises
+    CudaInitialized otherwise.
+
+    A wait, and a request to stop, are explained on stderr. With `on_stop="exit"` the
+    process ends when the grace is over, and with "warn" it goes on. The default is to
+    exit if `idle_timeout` is given, or if the lease is stopped for being idle.
     """
-    request = sorted(to_settings(keys), key=lambda pair: pair[0]) or to_settings(
-        {"gpus": 1}
-    )
-    limit = seconds("timeout", timeout)
+    if on_stop not in (None, *get_args(OnStop)):
+        raise InvalidRequest(f"on_stop is {on_stop!r}; give 'exit' or 'warn'")
+    settings, limit = to_settings(keys), seconds("timeout", timeout)
+    changeable = _CHANGEABLE | {k: v for k, v in settings if k in _CHANGEABLE}
+    request = sorted(
+        (pair for pair in settings if pair[0] not in _CHANGEABLE), key=lambda p: p[0]
+    ) or [("gpus", "1")]
     with _current.lock:
-        lease = _current.lease
-        if lease and not lease._given_up and lease.info().state != "ended":
-            if request != _current.request:
-                raise InvalidRequest(
-                    f"this process already uses lease {lease.id}, from a different "
-                    "request. Repeat that one, or restart the process."
-                )
+        lease, watcher = _current.lease, _current.watcher
+        if lease and watcher and not lease._given_up and lease.info().state != "ended":
+            _repeat(lease, request, changeable)
+            watcher.on_stop = on_stop or _implied(lease, request)
             return lease
-        _require_cuda_uninitialized()
-        lease = default_pool()._acquire(request, limit)
+        lease = _take(settings, request, limit)
         try:
-            # Another thread may have started CUDA during the wait.
-            _require_cuda_uninitialized()
-            os.environ.update(lease.env)
-            _forget_device_count()
-            lease._masks_process = True
-            _current.request, _current.lease = request, lease
+            _current.watcher = Watcher(lease, on_stop or _implied(lease, request))
         except BaseException:
             lease._abandon()
             raise
+        _current.request, _current.changeable = request, changeable
+        _current.lease, _current.granted_uuids = lease, lease.uuids
+        _current.thread = current_thread()
     # A process that multiprocessing forked ends without running atexit.
     if multiprocessing := sys.modules.get("multiprocessing.util"):
         multiprocessing.Finalize(None, _record_clean_exit, exitpriority=0)
@@ -94,22 +113,81 @@ def use(*, timeout: Duration | None = None, **keys: Unpack[Keys]) -> Lease:
     return lease
 
 
-def _forget_device_count() -> None:
-    """PyTorch before 2.4 caches the count, even if it was read without starting CUDA."""
-    count = getattr(sys.modules.get("torch.cuda"), "device_count", None)
-    if count and hasattr(count, "cache_clear"):
-        count.cache_clear()
+def _implied(lease: Lease, request: Settings) -> OnStop | None:
+    """The ledger knows whether the key's value means that it is off."""
+    has_timeout = "idle-timeout" in dict(request) and lease.info().idle_timeout_ms
+    return "exit" if has_timeout else None
 
 
-def _require_cuda_uninitialized() -> None:
-    """Asks the driver, which every framework goes through, without loading or starting it."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
-    except OSError:
-        return
-    if driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == _CUDA_SUCCESS:
-        raise CudaInitialized(
-            "CUDA is already initialised in this process, so it would ignore a new "
-            "CUDA_VISIBLE_DEVICES. Restart and call gpudibs.use() before anything touches "
-            "a GPU, or call gpudibs.acquire() and keep to its ordinals."
+def _repeat(lease: Lease, request: Settings, changeable: dict[str, str]) -> None:
+    if current_thread() is not _current.thread:
+        warnings.warn(
+            f"another thread has called use(), and all threads share its lease {lease.id} "
+            "and the same GPUs. To give each call GPUs of its own, decorate the function "
+            "with @gpudibs.isolated(gpus=1).",
+            RuntimeWarning,
+            stacklevel=3,
         )
+    if request != _current.request:
+        raise InvalidRequest(
+            f"this process already uses lease {lease.id}, from a different "
+            "request. Repeat that one, or restart the process."
+        )
+    if changes := sorted(changeable.items() - _current.changeable.items()):
+        update(lease._feed.handle, lease.id, changes)
+        _current.changeable = changeable
+
+
+def _take(settings: Settings, request: Settings, timeout: float) -> Lease:
+    """Acquires a lease and shows its GPUs."""
+    earlier = _current.lease and _current.lease._mask
+    if earlier:
+        earlier.hide()
+    fixed = None
+    if cuda_is_initialized():
+        fixed = earlier.cuda_uuids if earlier else None
+        if fixed != _current.granted_uuids or request != _current.request:
+            raise _too_late()
+        # Only the same GPUs will do, on which this process's own context is unmanaged use.
+        if fixed:
+            settings = [pair for pair in settings if pair[0] != "devices"]
+            settings += [("devices", ",".join(fixed)), ("ignore-unmanaged", "true")]
+    lease = default_pool()._acquire(settings, timeout, _wait_aloud)
+    try:
+        # Another thread may have started CUDA during the wait.
+        if fixed is None and cuda_is_initialized():
+            raise _too_late()
+        lease._mask = Mask(fixed or lease.uuids)
+        lease._update_mask()
+    except BaseException:
+        lease._abandon()
+        raise
+    return lease
+
+
+def _wait_aloud(lease: Lease, timeout: float) -> bool:
+    """`Lease.wait`, which says what is in the way whenever the reason changes."""
+    deadline, pause, said = monotonic() + timeout, _FIRST_LOOK_S, None
+    while not lease.wait(max(0, min(pause, deadline - monotonic()))):
+        if monotonic() >= deadline:
+            return False
+        pause = min(2 * pause, _LONGEST_LOOK_S)
+        # Trouble with a report must not cost the request its place.
+        with suppress(Error):
+            info = lease.info()
+            if info.reason and info.reason != said:
+                said = info.reason
+                say(f"queued: {said}", *info.obstacles)
+    if said:
+        gpus = ",".join(map(str, lease.indices))
+        say(f"granted lease {lease.id}" + (gpus and f" on GPU {gpus}"))
+    return True
+
+
+def _too_late() -> CudaInitialized:
+    return CudaInitialized(
+        "CUDA is already initialised in this process, so it would ignore a new "
+        "CUDA_VISIBLE_DEVICES. Restart and call gpudibs.use() before anything touches "
+        "a GPU, or call gpudibs.acquire() and keep to its ordinals, or run the work "
+        "with @gpudibs.isolated."
+    )

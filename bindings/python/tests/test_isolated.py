@@ -73,6 +73,31 @@ def test_closures_methods_and_classes_of_main_travel_both_ways(start, cuda):
     assert program.finish() == ["6 True 3"]
 
 
+def test_a_class_that_has_come_back_still_sees_new_globals(start):
+    program = start("""
+        class Model:
+            @gpudibs.isolated
+            def fit(self):
+                self.rate = rate
+                return self
+
+        class Failed(Exception):
+            pass
+
+        @gpudibs.isolated
+        def fail():
+            raise Failed()
+
+        for rate in (1, 2):
+            print(Model().fit().rate)
+        try:
+            fail()
+        except Failed:
+            print("caught")
+    """)
+    assert program.finish() == ["1", "2", "caught"]
+
+
 def test_threads_run_at_once_on_different_gpus(tmp_path):
     @gpudibs.isolated
     def meet(_):

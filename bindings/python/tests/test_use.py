@@ -195,3 +195,122 @@ def test_job_that_ends_while_the_lock_is_stuck_is_recorded_as_released(start, be
         "grant",
         "release",
     ]
+
+
+def test_only_a_second_thread_is_warned(start):
+    program = start("""
+        import warnings
+        from concurrent.futures import ThreadPoolExecutor
+        warnings.simplefilter("error")
+        with ThreadPoolExecutor(1) as thread:
+            for _ in range(2):
+                thread.submit(gpudibs.use).result()
+        try:
+            gpudibs.use()
+        except RuntimeWarning as warning:
+            print(warning)
+    """)
+    assert "@gpudibs.isolated" in program.finish()[0]
+
+
+def test_a_repeat_changes_the_note_priority_and_time_limit(start):
+    program = start("""
+        first = gpudibs.use(note="a")
+        for keys in ({"note": "b", "priority": 2, "time_limit": "1h"}, {"gpus": 1}):
+            assert gpudibs.use(**keys) is first
+            info = first.info()
+            print(info.note, info.priority, info.time_limit_ms)
+    """)
+    assert program.finish() == ["b 2 3600000", "None 0 None"]
+
+
+@pytest.mark.parametrize(
+    ("mask", "allowed"), [(None, "0,1,2,3,4,5,6,7"), ("2,5", "2,5")]
+)
+def test_release_hides_the_gpus_and_allows_what_was_allowed(
+    start, cli, monkeypatch, mask, allowed
+):
+    if mask:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", mask)
+    program = start(f"""
+        import subprocess
+        before = set(os.environ)
+        for _ in range(2):
+            gpudibs.use(ports=1).release()
+            print([os.environ["CUDA_VISIBLE_DEVICES"]], *sorted(set(os.environ) - before - {{"CUDA_VISIBLE_DEVICES"}}))
+        subprocess.run([{cli!r}, "run", "-g", "all", "--", "printenv", "CUDA_VISIBLE_DEVICES"])
+        with gpudibs.acquire(gpus="all") as lease:
+            print(lease.env["CUDA_VISIBLE_DEVICES"])
+        gpudibs.use(gpus="all")
+        print(os.environ["CUDA_VISIBLE_DEVICES"])
+    """)
+    hidden = "[''] GPUDIBS_OUTER_DEVICES GPUDIBS_UUIDS"
+    assert program.finish() == [hidden] * 2 + [allowed] * 3
+
+
+def test_release_leaves_the_process_within_its_outer_lease(start):
+    with gpudibs.acquire(devices="4-5") as outer:
+        program = start(
+            """
+            gpudibs.use().release()
+            print([os.environ["CUDA_VISIBLE_DEVICES"]])
+            lease = gpudibs.use(gpus=2)
+            print(lease.within, lease.indices)
+            """,
+            env=os.environ | outer.env,
+        )
+        assert program.finish() == ["['']", f"{outer.id} [4, 5]"]
+
+
+def test_release_in_a_forked_child_hides_nothing(start):
+    program = start("""
+        lease = gpudibs.use(devices=3)
+        if not os.fork():
+            lease.release()
+            print(os.environ["CUDA_VISIBLE_DEVICES"])
+        else:
+            os.wait()
+    """)
+    assert program.finish() == ["3"]
+
+
+def test_once_cuda_has_started_only_the_same_gpus_can_be_used_again(start, cuda):
+    program = start(f"""
+        import warnings
+        with gpudibs.acquire(gpus=3):
+            first = gpudibs.use()
+        {cuda}.cuInit(0)
+        with warnings.catch_warnings(record=True) as caught:
+            first.release()
+        print("still reaches" in str(caught[0].message), caught[0].filename == __file__)
+        try:
+            gpudibs.use(gpus=2)
+        except gpudibs.CudaInitialized:
+            print("refused")
+        with gpudibs.acquire(devices=first.indices):
+            try:
+                gpudibs.use(timeout=0)
+            except gpudibs.Busy:
+                print("busy")
+        again = gpudibs.use()
+        print(again.indices == first.indices, again.ordinals)
+    """)
+    assert program.finish() == ["True True", "refused", "busy", "True [0]"]
+
+
+@pytest.mark.parametrize(("has_started", "ordinals"), [(False, [0]), (True, [2])])
+def test_the_variables_follow_a_partial_release(start, cuda, has_started, ordinals):
+    program = start(f"""
+        import time
+        lease = gpudibs.use(devices="3-5", name="cell")
+        if {has_started}:
+            {cuda}.cuInit(0)
+        lease.release_devices(3)
+        print(os.environ["CUDA_VISIBLE_DEVICES"])
+        while os.environ["GPUDIBS_UUIDS"].count(","):
+            time.sleep(0.01)
+        print(os.environ["CUDA_VISIBLE_DEVICES"], lease.ordinals)
+    """)
+    assert program.line() == "4,5"
+    gpudibs.Pool().release_devices("cell", 4)
+    assert program.finish() == [f"5 {ordinals}"]

@@ -13,7 +13,7 @@ static void *out_of_memory(call *c) {
     return NULL;
 }
 
-static void *allocate(call *c, size_t size) {
+void *allocate(call *c, size_t size) {
     assert(c->copy_count < sizeof c->copies / sizeof *c->copies);
     void *copy = calloc(size + 1, 1);
     c->copies[c->copy_count++] = copy;

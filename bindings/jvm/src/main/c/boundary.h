@@ -38,6 +38,9 @@ void call_end(call *c);
 /* Throws unless the status is GPUDIBS_OK or GPUDIBS_PENDING, and says whether all is well. */
 bool check(call *c, gpudibs_status status);
 
+/* Zeroed memory that lasts as long as the call. */
+void *allocate(call *c, size_t size);
+
 /* Copies of arguments, which last as long as the call. Text gains a NUL, and null stays NULL. */
 const char *text_argument(call *c, jbyteArray bytes);
 const int32_t *ints_argument(call *c, jintArray ints);

@@ -96,6 +96,22 @@ NATIVE(void, poolPoll, jlong pool, jint timeout_ms) {
         poll(&news, 1, timeout_ms);
 }
 
+NATIVE(jint, poolUpdate, jlong pool, jbyteArray lease, jbyteArray settings) {
+    BEGIN;
+    const char *which = text_argument(&c, lease), *first = text_argument(&c, settings);
+    const char *cursor = first, *key, *value;
+    size_t count = 0, found = 0;
+    while (next_setting(&cursor, &key, &value))
+        count++;
+    const char **texts = c.thrown ? NULL : allocate(&c, 2 * count * sizeof *texts);
+    if (!texts)
+        return 0;
+    EACH(count)
+        next_setting(&first, &texts[i], &texts[count + i]);
+    check(&c, gpudibs_pool_update(POOL, which, texts, texts + count, count, &found, &c.err));
+    return (jint)found;
+}
+
 NATIVE(void, poolFree, jlong pool) {
     BEGIN;
     gpudibs_pool_free(POOL);

@@ -25,6 +25,7 @@ import org.gpudibs.PhaseTracker.Phase;
  */
 public final class Lease implements AutoCloseable {
   final PhaseTracker tracker;
+  private final Pool pool;
   private final Dispatcher dispatcher;
   private final Object userData;
   private final String id;
@@ -33,8 +34,9 @@ public final class Lease implements AutoCloseable {
   /** After a requeue, the library shows this attempt's grant until there is another. */
   private volatile int requeuedAttempt;
 
-  private Lease(long address, Dispatcher dispatcher, Object userData, boolean reportsAll) {
-    this.dispatcher = dispatcher;
+  private Lease(long address, Pool pool, Object userData, boolean reportsAll) {
+    this.pool = pool;
+    dispatcher = pool.dispatcher;
     this.userData = userData;
     id = Native.decode(Native.leaseId(address));
     handle = new Handle(toString(), address, Native::leaseFree);
@@ -42,9 +44,9 @@ public final class Lease implements AutoCloseable {
   }
 
   /** {@link Pool#next} passes over the lease until {@link #reportedSince}. */
-  static Lease of(long address, Dispatcher dispatcher, Object userData, boolean reportsAll) {
-    Lease lease = new Lease(address, dispatcher, userData, reportsAll);
-    dispatcher.add(address, lease.tracker);
+  static Lease of(long address, Pool pool, Object userData, boolean reportsAll) {
+    Lease lease = new Lease(address, pool, userData, reportsAll);
+    pool.dispatcher.add(address, lease.tracker);
     return lease;
   }
 
@@ -267,6 +269,25 @@ public final class Lease implements AutoCloseable {
   /** Keeps the lease for that long from now even with no process left, unless it is released. */
   public void holdFor(Duration duration) {
     handle.run(lease -> Native.leaseHoldFor(lease, Native.millis(duration)));
+  }
+
+  /** Changes the lease, waiting or granted. It keeps its place. */
+  public void update(Update update) {
+    handle.checkOpen();
+    pool.callForLease(open -> open.update(id, update));
+  }
+
+  /**
+   * Gives back some of its devices, which then leave {@link #devices} and {@link #env}. Its
+   * processes must be done with them.
+   *
+   * @param devices indices, ranges or UUIDs, such as {@code "2,3"}
+   * @throws GpuDibsException.InUse if an inner lease has one of them
+   */
+  public void releaseDevices(String devices) {
+    handle.checkOpen();
+    pool.callForLease(open -> open.releaseDevices(id, devices));
+    info();
   }
 
   /** Gives up ownership without releasing. The lease lasts while something else keeps it. */

@@ -20,6 +20,8 @@ final class Native extends Operations {
 
   static native void poolPoll(long pool, int timeoutMillis);
 
+  static native int poolUpdate(long pool, byte[] lease, byte[] settings);
+
   static native void poolFree(long pool);
 
   static native byte[] leaseId(long lease);

@@ -7,6 +7,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import org.gpudibs.PhaseTracker.Phase;
 
 /**
@@ -20,9 +21,12 @@ public final class Pool implements AutoCloseable {
   private static final int RELEASE_FORCE = 1;
 
   private final Handle handle;
-  private final Dispatcher dispatcher;
+  final Dispatcher dispatcher;
+  private final PoolOptions options;
 
-  private Pool(long address) {
+  private Pool(PoolOptions options) {
+    this.options = options;
+    long address = Native.poolOpen(options.settings.bytes);
     handle = new Handle("the pool", address, Native::poolFree);
     dispatcher = new Dispatcher(handle);
   }
@@ -39,7 +43,7 @@ public final class Pool implements AutoCloseable {
    */
   public static Pool open(PoolOptions options) {
     NativeLibrary.load();
-    return new Pool(Native.poolOpen(options.settings.bytes));
+    return new Pool(options);
   }
 
   /** Does what {@link #acquire(Request, Duration)} does, with no time limit. */
@@ -167,7 +171,7 @@ public final class Pool implements AutoCloseable {
    */
   public Lease adopt(String nameOrId) {
     long address = handle.get(pool -> Native.poolAdopt(pool, Native.encode(nameOrId)));
-    return Lease.of(address, dispatcher, null, false).reportedSince(Phase.WAITING);
+    return Lease.of(address, this, null, false).reportedSince(Phase.WAITING);
   }
 
   /**
@@ -212,6 +216,24 @@ public final class Pool implements AutoCloseable {
   /** Does what {@link Lease#attach(long...)} does, for a lease that another process owns. */
   public void attach(String leaseId, long... pids) {
     handle.run(pool -> Native.poolAttach(pool, Native.encode(leaseId), Native.pids(pids)));
+  }
+
+  /**
+   * Changes the leases with this id, name or app, which keep their places. If one cannot be
+   * changed, none is.
+   *
+   * @return how many leases were found
+   */
+  public int update(String lease, Update update) {
+    return handle.get(pool -> Native.poolUpdate(pool, Native.encode(lease), update.settings.bytes));
+  }
+
+  /** Does what {@link Lease#releaseDevices} does, for the one lease with this id or name. */
+  public void releaseDevices(String lease, String devices) {
+    handle.run(
+        pool -> Native.poolReleaseDevices(pool, Native.encode(lease), Native.encode(devices)));
+    // If the lease is this pool's, that brings its grant up to date.
+    dispatcher.dispatch();
   }
 
   /**
@@ -334,6 +356,17 @@ public final class Pool implements AutoCloseable {
     dispatcher.close();
   }
 
+  /** Leases stay usable after {@link #close}, so their calls then go through another pool. */
+  void callForLease(Consumer<Pool> call) {
+    if (!handle.isClosed()) {
+      call.accept(this);
+      return;
+    }
+    try (Pool reopened = open(options)) {
+      call.accept(reopened);
+    }
+  }
+
   private List<Released> release(String leaseId, int flags) {
     byte[] list = handle.get(pool -> Native.poolRelease(pool, Native.encode(leaseId), flags));
     return Fields.of(list).listRecord("items", Released::new);
@@ -341,12 +374,12 @@ public final class Pool implements AutoCloseable {
 
   private Lease acquireNow(Request request) {
     long address = handle.get(pool -> Native.poolAcquire(pool, request.settings.bytes, 0));
-    return Lease.of(address, dispatcher, null, false).reportedSince(Phase.HELD);
+    return Lease.of(address, this, null, false).reportedSince(Phase.HELD);
   }
 
   private Lease enqueue(Request request, Object userData, boolean reportsAll) {
     long address = handle.get(pool -> Native.poolSubmit(pool, request.settings.bytes));
-    return Lease.of(address, dispatcher, userData, reportsAll);
+    return Lease.of(address, this, userData, reportsAll);
   }
 
   private boolean isGrantedWhileOpen(Lease lease) {

@@ -210,6 +210,14 @@ public final class Request {
     return set("time-limit", limit);
   }
 
+  /**
+   * Asks the holder to stop once its GPUs have been idle this long and somebody waits for them.
+   * Zero turns off the default of {@code config.toml}.
+   */
+  public Request idleTimeout(Duration timeout) {
+    return set("idle-timeout", timeout);
+  }
+
   /** Sets any key to text written as on the command line. */
   public Request set(String key, String value) {
     return new Request(settings.text(key, value));
