@@ -93,6 +93,7 @@ include tests/spark/spark.mk
 include tests/soak/soak.mk
 include fuzz/fuzz.mk
 include tests/manual/manual.mk
+include tests/containers/containers.mk
 include tests/recipes/recipes.mk
 include tests/dist/dist.mk
 

@@ -40,6 +40,8 @@ fn history_charges_each_device_once() {
         "{history:#?}"
     );
     assert_eq!(history.users[0].leases, 1);
+    let shown = pool.run("history").succeeds().stdout;
+    assert_eq!(shown.matches("keeps its other GPUs").count(), 1, "{shown}");
 }
 
 #[test]

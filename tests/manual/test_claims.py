@@ -1,8 +1,6 @@
 """The recipes do what the text around them says."""
 
 import json
-import os
-import signal
 from collections import Counter
 
 import languages
@@ -65,39 +63,6 @@ def test_preemptible_sweep_gives_way_and_runs_again(host):
     host.shell("gpudibs run -g 2 -- true")
     let_go(host, sweep)
     assert Counter(call["attempt"] for call in host.calls("trial")) == {"1": 20, "2": 2}
-
-
-def kill_client_of_running_container(host, place):
-    outer = start_held(host, place, TEST_IS_DAEMON="1")
-    (client,) = wait_for("docker", lambda: host.calls("docker"))
-    variables = [f"{name}={value}" for name, value in client["env"].items()]
-    container = host.start(["env", "-i", *variables, *client["command"]])
-    (job,) = wait_for("the job", lambda: host.calls("train.py"))
-    assert len(job["uuids"]) == 2
-    os.kill(client["pid"], signal.SIGKILL)
-    outer.wait(DEADLINE)
-    assert container.poll() is None
-    return container
-
-
-def test_plain_container_loses_its_lease_with_the_client(host):
-    kill_client_of_running_container(host, "recipes.md#docker")
-    assert host.leases() == []
-
-
-@pytest.mark.parametrize("evicted", [False, True])
-def test_container_with_an_inner_run_keeps_its_lease_until_it_ends(host, evicted):
-    container = kill_client_of_running_container(
-        host, "recipes.md#a-container-that-keeps-its-lease"
-    )
-    assert host.attempt(bash("gpudibs run -g 7 --no-wait -- true")).returncode == 75
-    if evicted:
-        (outer,) = (lease["id"] for lease in host.leases() if not lease["within"])
-        host.run(["gpudibs", "evict", outer])
-        assert container.wait(DEADLINE) == -signal.SIGTERM
-    else:
-        let_go(host, container)
-    host.shell("gpudibs run -g 8 --no-wait -- true")
 
 
 def test_slurm_job_uses_only_its_allocation(host):

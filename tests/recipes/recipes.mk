@@ -11,7 +11,7 @@ $(RECIPES_VENV)/ready: tests/recipes/requirements.txt
 build/recipes/torch/ready:
 	$(call conda-create,python=3.13 pytorch-cpu=2.14.1)
 
-test-recipes: test-frameworks
+test-recipes: test-frameworks test-containers
 
 # RECIPES_TESTS=ray picks some of the tests.
 test-frameworks: $(RECIPES_VENV)/ready build/recipes/torch/ready

@@ -42,6 +42,29 @@ fn only_work_that_ends_by_the_promise_passes_and_both_graces_count() {
 }
 
 #[test]
+fn lease_that_passed_a_waiter_is_extended_only_up_to_its_promise() {
+    let mut world = World::new("dgx-1", "");
+    let earlier = world.ask(1, "run gpus=2 time-limit=2h");
+    world.pass(MINUTE);
+    world.ask(2, "gpus=8");
+    let passer = world.ask(3, "run priority=-1 time-limit=1h");
+    assert!(world.is_held(passer));
+    for (id, uid, limit, is_allowed) in [
+        (passer, 3, "+30m", true),
+        (passer, 3, "+2h", false),
+        (passer, 3, "none", false),
+        (passer, 0, "+2h", true),
+        (earlier, 1, "+2h", true),
+    ] {
+        let mut update = crate::Update::new();
+        update.set("time-limit", limit).unwrap();
+        let (ledger, change) = (&mut world.ledger.clone(), (&update, uid));
+        let result = policy::update(ledger, &world.config, &[id], change, world.now);
+        assert_eq!(result.is_ok(), is_allowed, "{uid} {limit}: {result:?}");
+    }
+}
+
+#[test]
 fn work_with_no_limit_takes_only_what_the_promised_request_can_spare() {
     for (held, large, spare, too_much) in [
         ("gpus=4", "gpus=6", "gpus=2", "gpus=3"),

@@ -110,9 +110,6 @@ def docker(arguments):
     if f"{pool}:{pool}" not in given.v:
         env["GPUDIBS_DIR"] = str(ROOT / "second-pool")
     record(command=given.command, env=env, pid=os.getpid())
-    # A test that plays the daemon starts the container itself.
-    while "TEST_IS_DAEMON" in os.environ:
-        time.sleep(1)
     os.execvpe(given.command[0], given.command, env)
 
 
