@@ -73,6 +73,9 @@ _gpudibs() {
             gpudibs,run)
                 cmd="gpudibs__subcmd__run"
                 ;;
+            gpudibs,shell)
+                cmd="gpudibs__subcmd__shell"
+                ;;
             gpudibs,spark)
                 cmd="gpudibs__subcmd__spark"
                 ;;
@@ -87,6 +90,9 @@ _gpudibs() {
                 ;;
             gpudibs,undrain)
                 cmd="gpudibs__subcmd__undrain"
+                ;;
+            gpudibs,update)
+                cmd="gpudibs__subcmd__update"
                 ;;
             gpudibs,wait)
                 cmd="gpudibs__subcmd__wait"
@@ -160,6 +166,9 @@ _gpudibs() {
             gpudibs__subcmd__help,run)
                 cmd="gpudibs__subcmd__help__subcmd__run"
                 ;;
+            gpudibs__subcmd__help,shell)
+                cmd="gpudibs__subcmd__help__subcmd__shell"
+                ;;
             gpudibs__subcmd__help,spark)
                 cmd="gpudibs__subcmd__help__subcmd__spark"
                 ;;
@@ -174,6 +183,9 @@ _gpudibs() {
                 ;;
             gpudibs__subcmd__help,undrain)
                 cmd="gpudibs__subcmd__help__subcmd__undrain"
+                ;;
+            gpudibs__subcmd__help,update)
+                cmd="gpudibs__subcmd__help__subcmd__update"
                 ;;
             gpudibs__subcmd__help,wait)
                 cmd="gpudibs__subcmd__help__subcmd__wait"
@@ -215,7 +227,7 @@ _gpudibs() {
 
     case "${cmd}" in
         gpudibs)
-            opts="-h -V --dir --simulate --json --watch --all --mine --by-user --help --version run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help"
+            opts="-h -V --dir --simulate --json --watch --all --mine --by-user --help --version run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -539,7 +551,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__docker__subcmd__run)
-            opts="-g -q -h --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --requeue --timeout --no-wait --quiet --dir --simulate --help"
+            opts="-g -q -h --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --idle-timeout --requeue --timeout --no-wait --quiet --dir --simulate --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -649,6 +661,10 @@ _gpudibs() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --idle-timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -717,7 +733,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__evict)
-            opts="-h --dir --simulate --help"
+            opts="-h --dir --simulate --kill --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -739,7 +755,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__help)
-            opts="run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help"
+            opts="run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1018,6 +1034,20 @@ _gpudibs() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        gpudibs__subcmd__help__subcmd__shell)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         gpudibs__subcmd__help__subcmd__spark)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -1075,6 +1105,20 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__help__subcmd__undrain)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        gpudibs__subcmd__help__subcmd__update)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1259,7 +1303,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__podman__subcmd__run)
-            opts="-g -q -h --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --requeue --timeout --no-wait --quiet --dir --simulate --help"
+            opts="-g -q -h --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --idle-timeout --requeue --timeout --no-wait --quiet --dir --simulate --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1369,6 +1413,10 @@ _gpudibs() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --idle-timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1389,7 +1437,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__release)
-            opts="-h --dir --simulate --force --help"
+            opts="-h --dir --simulate --force --devices --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1401,6 +1449,14 @@ _gpudibs() {
                     ;;
                 --simulate)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --devices)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "sh" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1455,7 +1511,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__run)
-            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --idle-timeout --timeout --no-wait --quiet --requeue --survivors --bind-cpus --help"
+            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --idle-timeout --timeout --no-wait --quiet --survivors --bind-cpus --requeue --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1583,6 +1639,148 @@ _gpudibs() {
                     ;;
                 --survivors)
                     COMPREPLY=($(compgen -W "keep kill" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        gpudibs__subcmd__shell)
+            opts="-g -q -h --dir --simulate --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --name --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --note --export-uuids --idle-timeout --requeue --timeout --no-wait --quiet --survivors --bind-cpus --for --time-limit --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --simulate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --gpus)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -g)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --devices)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --prefer)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --model)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --min-gpu-mem)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --gpu-mem)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --mig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --cpus)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --host-mem)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --disk)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ports)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --resource)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --within)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --restart-window)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --user)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --app)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --gang)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --claim-within)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --group)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --queue)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --priority)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --grace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --note)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --idle-timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --survivors)
+                    COMPREPLY=($(compgen -W "keep kill" -- "${cur}"))
+                    return 0
+                    ;;
+                --time-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --for)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1857,7 +2055,7 @@ _gpudibs() {
             return 0
             ;;
         gpudibs__subcmd__submit)
-            opts="-o -q -g -h --dir --simulate --array --lines --max-running --after --after-any --begin --retries --output --on-end --quiet --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --idle-timeout --requeue --survivors --bind-cpus --name --help"
+            opts="-o -q -g -h --dir --simulate --array --lines --max-running --after --after-any --begin --retries --output --on-end --quiet --gpus --devices --prefer --model --min-gpu-mem --gpu-mem --mig --nvlink --cpus --host-mem --disk --ports --resource --ignore-unmanaged --within --restart-window --user --app --gang --claim-within --group --queue --priority --preemptible --grace --time-limit --note --export-uuids --idle-timeout --survivors --bind-cpus --requeue --name --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2064,6 +2262,44 @@ _gpudibs() {
                     return 0
                     ;;
                 --simulate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        gpudibs__subcmd__update)
+            opts="-h --dir --simulate --priority --time-limit --for --note --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --simulate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --priority)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --time-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --for)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --note)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -34,6 +34,7 @@ complete -c gpudibs -n "__fish_gpudibs_needs_command" -l by-user -d 'Show each u
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -s V -l version -d 'Print version'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "run" -d 'Run a command on leased GPUs'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "shell" -d 'Start a shell that ends with its lease'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "submit" -d 'Queue a job that outlives the terminal'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "jobs" -d 'Show your jobs'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "logs" -d 'Print a job\'s output'
@@ -42,7 +43,8 @@ complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "cancel" -d 'End job
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "retry" -d 'Run again what did not succeed'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "clean" -d 'Remove jobs that are over, with their logs'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "acquire" -d 'Hold GPUs for a shell or for a time'
-complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "release" -d 'End leases'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "release" -d 'End leases, or give back some of their GPUs'
+complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "update" -d 'Change the priority, time or note of leases or jobs'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "evict" -d 'Ask leases to stop'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "suspend" -d 'Park leases until they are resumed'
 complete -c gpudibs -n "__fish_gpudibs_needs_command" -f -a "resume" -d 'Put suspended leases back in the queue'
@@ -95,9 +97,49 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l preemptible -d '
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l export-uuids -d 'Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l no-wait -d 'Give up at once if the GPUs are busy'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -s q -l quiet -d 'Print nothing on stderr but errors'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l bind-cpus -d 'Run on the CPUs nearest to the GPUs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand run" -s h -l help -d 'Print help'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -s g -l gpus -d 'How many GPUs, or `all` [default: 1]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l devices -d 'Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l prefer -d 'Try these devices first' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l model -d 'Only GPUs whose name contains this, in any case' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l min-gpu-mem -d 'Only GPUs that are sold with at least this much memory' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l gpu-mem -d 'A share of each device in place of the whole, as in 20G or 25%' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l mig -d 'MIG instances of this profile in place of GPUs, as in 1g.10gb' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l cpus -d 'CPUs to book, as in 4 or 0.5' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l host-mem -d 'Host memory to book' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l disk -d 'Disk space to book' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l ports -d 'How many free TCP ports to book' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l resource -d 'Addresses of a resource in config.toml, as in fpga=2' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l within -d 'Draw on the GPUs of the lease with this id or name, or `none` [default: the lease that the caller runs under]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l name -d 'A name, unique for this user, under which a restart gets the lease back' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l restart-window -d 'Keep a named lease this long after its last process [default: 0]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l user -d 'Whom to show and charge; only for root and delegates' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l app -d 'The application that it is part of [default: GPUDIBS_APP, else SPARK_APPLICATION_ID]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l gang -d 'Book places for a group of members, as in worker:members=4,gpus=1' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l claim-within -d 'Free a gang\'s unclaimed places after this long [default: 15m]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l group -d 'Take a place in this group of the app\'s gang' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l queue -d 'The queue in config.toml whose quota it uses [default: default]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l priority -d 'Higher goes first, and may evict lower [default: 0]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l grace -d 'How long it has to stop when asked [default: 30s]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l note -d 'A remark to show in status' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l idle-timeout -d 'Stop it once its GPUs have been idle this long and somebody waits for them, or `off`' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l timeout -d 'Give up after waiting this long' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l survivors -d 'What becomes of processes that outlive the command' -r -f -a "keep\t''
+kill\t''"
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l time-limit -l for -d 'Stop it after this much held time, over all attempts' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l nvlink -d 'Every pair of the GPUs must be joined by NVLink'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l ignore-unmanaged -d 'Accept a GPU that is in use without a lease'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l preemptible -d 'It may be evicted for other requests'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l export-uuids -d 'Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l requeue -d 'It runs again after an eviction or a resume'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l no-wait -d 'Give up at once if the GPUs are busy'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -s q -l quiet -d 'Print nothing on stderr but errors'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -l bind-cpus -d 'Run on the CPUs nearest to the GPUs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand shell" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l array -d 'One task for each number, as in 1-30, 0-15:4, or 1-30%4 for four at a time' -r
@@ -142,8 +184,8 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l nvlink -d 'Ev
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l ignore-unmanaged -d 'Accept a GPU that is in use without a lease'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l preemptible -d 'It may be evicted for other requests'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l export-uuids -d 'Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l bind-cpus -d 'Run on the CPUs nearest to the GPUs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -l requeue -d 'It runs again after an eviction or a resume'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand submit" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand jobs" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand jobs" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
@@ -215,10 +257,20 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -s q -l quiet -
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand acquire" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand release" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand release" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand release" -l devices -d 'Give back only these GPUs: indices as nvidia-smi prints them, or UUIDs' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand release" -l format -d 'Print commands that hide the released GPUs from this shell' -r -f -a "sh\t''"
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand release" -l force -d 'Free the GPUs even if processes still run on them'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand release" -s h -l help -d 'Print help'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand update" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand update" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand update" -l priority -d 'Its standing in the queue; higher goes first' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand update" -l time-limit -d 'Its time limit from the grant, or with + that much more' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand update" -l for -d 'The same for the term of an `acquire --for`' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand update" -l note -d 'A remark to show in status; an empty one clears it' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand update" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand evict" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand evict" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand evict" -l kill -d 'Wait for the end. A holder with no supervisor gets TERM, and KILL after its grace'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand evict" -s h -l help -d 'Print help'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand suspend" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand suspend" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
@@ -280,7 +332,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l disk -d 'Disk space to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l ports -d 'How many free TCP ports to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l resource -d 'Addresses of a resource in config.toml, as in fpga=2' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l within -d 'Draw on this lease\'s GPUs, or `none` [default: the lease that the caller runs under]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l within -d 'Draw on the GPUs of the lease with this id or name, or `none` [default: the lease that the caller runs under]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l name -d 'A name, unique for this user, under which a restart gets the lease back' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l restart-window -d 'Keep a named lease this long after its last process [default: 0]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l user -d 'Whom to show and charge; only for root and delegates' -r
@@ -293,6 +345,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l grace -d 'How long it has to stop when asked [default: 30s]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l time-limit -d 'Stop it after this much held time, over all attempts' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l note -d 'A remark to show in status' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l idle-timeout -d 'Stop it once its GPUs have been idle this long and somebody waits for them, or `off`' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l timeout -d 'Give up after waiting this long' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand docker; and __fish_seen_subcommand_from run" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
@@ -323,7 +376,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l disk -d 'Disk space to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l ports -d 'How many free TCP ports to book' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l resource -d 'Addresses of a resource in config.toml, as in fpga=2' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l within -d 'Draw on this lease\'s GPUs, or `none` [default: the lease that the caller runs under]' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l within -d 'Draw on the GPUs of the lease with this id or name, or `none` [default: the lease that the caller runs under]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l name -d 'A name, unique for this user, under which a restart gets the lease back' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l restart-window -d 'Keep a named lease this long after its last process [default: 0]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l user -d 'Whom to show and charge; only for root and delegates' -r
@@ -336,6 +389,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l grace -d 'How long it has to stop when asked [default: 30s]' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l time-limit -d 'Stop it after this much held time, over all attempts' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l note -d 'A remark to show in status' -r
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l idle-timeout -d 'Stop it once its GPUs have been idle this long and somebody waits for them, or `off`' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l timeout -d 'Give up after waiting this long' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand podman; and __fish_seen_subcommand_from run" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
@@ -400,28 +454,30 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_s
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from help" -f -a "discover" -d 'Lease GPUs for the JVM that runs this as its discovery script'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from help" -f -a "check" -d 'Compare the Master\'s Workers with this host\'s leases'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand spark; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "run" -d 'Run a command on leased GPUs'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "submit" -d 'Queue a job that outlives the terminal'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "jobs" -d 'Show your jobs'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "logs" -d 'Print a job\'s output'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "wait" -d 'Wait until jobs are over'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "cancel" -d 'End jobs or leases for good'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "retry" -d 'Run again what did not succeed'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "clean" -d 'Remove jobs that are over, with their logs'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "acquire" -d 'Hold GPUs for a shell or for a time'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "release" -d 'End leases'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "evict" -d 'Ask leases to stop'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "suspend" -d 'Park leases until they are resumed'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "resume" -d 'Put suspended leases back in the queue'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "status" -d 'Show who has what (the default)'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "devices" -d 'Show the GPUs and their links'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "drain" -d 'Grant nothing new on some devices'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "undrain" -d 'Put drained devices back in use'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "history" -d 'Show past grants, ends and drains'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "metrics" -d 'Print the status in Prometheus\'s text format'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "doctor" -d 'Check the driver and the pool'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "completions" -d 'Print a shell\'s completions'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "docker" -d 'Run Docker containers on leased GPUs'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "podman" -d 'Run Podman containers on leased GPUs'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "spark" -d 'Serve and check Spark\'s Workers'
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run submit jobs logs wait cancel retry clean acquire release evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "run" -d 'Run a command on leased GPUs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "shell" -d 'Start a shell that ends with its lease'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "submit" -d 'Queue a job that outlives the terminal'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "jobs" -d 'Show your jobs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "logs" -d 'Print a job\'s output'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "wait" -d 'Wait until jobs are over'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "cancel" -d 'End jobs or leases for good'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "retry" -d 'Run again what did not succeed'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "clean" -d 'Remove jobs that are over, with their logs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "acquire" -d 'Hold GPUs for a shell or for a time'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "release" -d 'End leases, or give back some of their GPUs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "update" -d 'Change the priority, time or note of leases or jobs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "evict" -d 'Ask leases to stop'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "suspend" -d 'Park leases until they are resumed'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "resume" -d 'Put suspended leases back in the queue'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "status" -d 'Show who has what (the default)'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "devices" -d 'Show the GPUs and their links'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "drain" -d 'Grant nothing new on some devices'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "undrain" -d 'Put drained devices back in use'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "history" -d 'Show past grants, ends and drains'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "metrics" -d 'Print the status in Prometheus\'s text format'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "doctor" -d 'Check the driver and the pool'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "completions" -d 'Print a shell\'s completions'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "docker" -d 'Run Docker containers on leased GPUs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "podman" -d 'Run Podman containers on leased GPUs'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "spark" -d 'Serve and check Spark\'s Workers'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand help; and not __fish_seen_subcommand_from run shell submit jobs logs wait cancel retry clean acquire release update evict suspend resume status devices drain undrain history metrics doctor completions docker podman spark help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

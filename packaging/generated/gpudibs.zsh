@@ -75,11 +75,58 @@ _arguments "${_arguments_options[@]}" : \
 '(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \
-'--requeue[It runs again after an eviction or a resume]' \
 '--bind-cpus[Run on the CPUs nearest to the GPUs]' \
+'--requeue[It runs again after an eviction or a resume]' \
 '-h[Print help]' \
 '--help[Print help]' \
 '*::command -- The command and its arguments, after --:_cmdambivalent' \
+&& ret=0
+;;
+(shell)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
+'--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
+'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
+'--host-mem=[Host memory to book]:SIZE:_default' \
+'--disk=[Disk space to book]:SIZE:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
+'*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
+'--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--timeout=[Give up after waiting this long]:DURATION:_default' \
+'--survivors=[What becomes of processes that outlive the command]:WHAT:(keep kill)' \
+'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--for=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--nvlink[Every pair of the GPUs must be joined by NVLink]' \
+'--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
+'--preemptible[It may be evicted for other requests]' \
+'--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--requeue[It runs again after an eviction or a resume]' \
+'(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
+'-q[Print nothing on stderr but errors]' \
+'--quiet[Print nothing on stderr but errors]' \
+'--bind-cpus[Run on the CPUs nearest to the GPUs]' \
+'-h[Print help]' \
+'--help[Print help]' \
 && ret=0
 ;;
 (submit)
@@ -130,8 +177,8 @@ _arguments "${_arguments_options[@]}" : \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
 '--preemptible[It may be evicted for other requests]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
-'--requeue[It runs again after an eviction or a resume]' \
 '--bind-cpus[Run on the CPUs nearest to the GPUs]' \
+'--requeue[It runs again after an eviction or a resume]' \
 '-h[Print help]' \
 '--help[Print help]' \
 '*::command -- The command and its arguments, after --:_cmdambivalent' \
@@ -251,16 +298,32 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'(--force)*--devices=[Give back only these GPUs\: indices as nvidia-smi prints them, or UUIDs]:LIST:_default' \
+'--format=[Print commands that hide the released GPUs from this shell]:FORMAT:(sh)' \
 '--force[Free the GPUs even if processes still run on them]' \
 '-h[Print help]' \
 '--help[Print help]' \
 '*::lease -- The leases'\'' ids, names or apps \[default\: GPUDIBS_LEASE\]:_default' \
 && ret=0
 ;;
+(update)
+_arguments "${_arguments_options[@]}" : \
+'--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
+'--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'--priority=[Its standing in the queue; higher goes first]:N:_default' \
+'--time-limit=[Its time limit from the grant, or with + that much more]:[+]DURATION:_default' \
+'--for=[The same for the term of an \`acquire --for\`]:[+]DURATION:_default' \
+'--note=[A remark to show in status; an empty one clears it]:TEXT:_default' \
+'-h[Print help]' \
+'--help[Print help]' \
+'*::lease -- Jobs'\'' ids or names, or leases'\'' ids, names or apps \[default\: GPUDIBS_LEASE\]:_default' \
+&& ret=0
+;;
 (evict)
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
+'--kill[Wait for the end. A holder with no supervisor gets TERM, and KILL after its grace]' \
 '-h[Print help]' \
 '--help[Print help]' \
 '*::lease -- The leases'\'' ids, names or apps:_default' \
@@ -395,7 +458,7 @@ _arguments "${_arguments_options[@]}" : \
 '--disk=[Disk space to book]:SIZE:_default' \
 '--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on this lease'\''s GPUs, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
 '--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
 '--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
 '--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
@@ -408,6 +471,7 @@ _arguments "${_arguments_options[@]}" : \
 '--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
 '--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
 '--note=[A remark to show in status]:TEXT:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
@@ -483,7 +547,7 @@ _arguments "${_arguments_options[@]}" : \
 '--disk=[Disk space to book]:SIZE:_default' \
 '--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on this lease'\''s GPUs, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
 '--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
 '--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
 '--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
@@ -496,6 +560,7 @@ _arguments "${_arguments_options[@]}" : \
 '--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
 '--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
 '--note=[A remark to show in status]:TEXT:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
@@ -659,6 +724,10 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 && ret=0
 ;;
+(shell)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
 (submit)
 _arguments "${_arguments_options[@]}" : \
 && ret=0
@@ -692,6 +761,10 @@ _arguments "${_arguments_options[@]}" : \
 && ret=0
 ;;
 (release)
+_arguments "${_arguments_options[@]}" : \
+&& ret=0
+;;
+(update)
 _arguments "${_arguments_options[@]}" : \
 && ret=0
 ;;
@@ -768,6 +841,7 @@ esac
 _gpudibs_commands() {
     local commands; commands=(
 'run:Run a command on leased GPUs' \
+'shell:Start a shell that ends with its lease' \
 'submit:Queue a job that outlives the terminal' \
 'jobs:Show your jobs' \
 'logs:Print a job'\''s output' \
@@ -776,7 +850,8 @@ _gpudibs_commands() {
 'retry:Run again what did not succeed' \
 'clean:Remove jobs that are over, with their logs' \
 'acquire:Hold GPUs for a shell or for a time' \
-'release:End leases' \
+'release:End leases, or give back some of their GPUs' \
+'update:Change the priority, time or note of leases or jobs' \
 'evict:Ask leases to stop' \
 'suspend:Park leases until they are resumed' \
 'resume:Put suspended leases back in the queue' \
@@ -870,6 +945,7 @@ _gpudibs__subcmd__evict_commands() {
 _gpudibs__subcmd__help_commands() {
     local commands; commands=(
 'run:Run a command on leased GPUs' \
+'shell:Start a shell that ends with its lease' \
 'submit:Queue a job that outlives the terminal' \
 'jobs:Show your jobs' \
 'logs:Print a job'\''s output' \
@@ -878,7 +954,8 @@ _gpudibs__subcmd__help_commands() {
 'retry:Run again what did not succeed' \
 'clean:Remove jobs that are over, with their logs' \
 'acquire:Hold GPUs for a shell or for a time' \
-'release:End leases' \
+'release:End leases, or give back some of their GPUs' \
+'update:Change the priority, time or note of leases or jobs' \
 'evict:Ask leases to stop' \
 'suspend:Park leases until they are resumed' \
 'resume:Put suspended leases back in the queue' \
@@ -992,6 +1069,11 @@ _gpudibs__subcmd__help__subcmd__run_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs help run commands' commands "$@"
 }
+(( $+functions[_gpudibs__subcmd__help__subcmd__shell_commands] )) ||
+_gpudibs__subcmd__help__subcmd__shell_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help shell commands' commands "$@"
+}
 (( $+functions[_gpudibs__subcmd__help__subcmd__spark_commands] )) ||
 _gpudibs__subcmd__help__subcmd__spark_commands() {
     local commands; commands=()
@@ -1016,6 +1098,11 @@ _gpudibs__subcmd__help__subcmd__suspend_commands() {
 _gpudibs__subcmd__help__subcmd__undrain_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs help undrain commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__help__subcmd__update_commands] )) ||
+_gpudibs__subcmd__help__subcmd__update_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs help update commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__help__subcmd__wait_commands] )) ||
 _gpudibs__subcmd__help__subcmd__wait_commands() {
@@ -1093,6 +1180,11 @@ _gpudibs__subcmd__run_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs run commands' commands "$@"
 }
+(( $+functions[_gpudibs__subcmd__shell_commands] )) ||
+_gpudibs__subcmd__shell_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs shell commands' commands "$@"
+}
 (( $+functions[_gpudibs__subcmd__spark_commands] )) ||
 _gpudibs__subcmd__spark_commands() {
     local commands; commands=(
@@ -1155,6 +1247,11 @@ _gpudibs__subcmd__suspend_commands() {
 _gpudibs__subcmd__undrain_commands() {
     local commands; commands=()
     _describe -t commands 'gpudibs undrain commands' commands "$@"
+}
+(( $+functions[_gpudibs__subcmd__update_commands] )) ||
+_gpudibs__subcmd__update_commands() {
+    local commands; commands=()
+    _describe -t commands 'gpudibs update commands' commands "$@"
 }
 (( $+functions[_gpudibs__subcmd__wait_commands] )) ||
 _gpudibs__subcmd__wait_commands() {
