@@ -108,6 +108,12 @@ fn inner_or_later_lease_replaces_what_the_first_exported() {
 }
 
 #[test]
+fn inner_lease_with_no_port_keeps_that_of_its_outer_one() {
+    let env = env_after("gpudibs run --ports 1 -- gpudibs run -- gpudibs run --");
+    assert_eq!(PORTS.map(|name| &env[name]), [&env["GPUDIBS_PORTS"]; 2]);
+}
+
+#[test]
 fn lease_that_can_only_set_variables_puts_the_defaults_back() {
     let env = env_after(
         "gpudibs run --ports 1 --gpu-mem 50% -- gpudibs acquire --within none --owner $$ --format env; :",

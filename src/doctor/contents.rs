@@ -149,7 +149,7 @@ pub(super) fn ledger(pool: &Shared, check: &mut Check<'_>) {
             let late = format_duration(Duration::from_millis(now.millis - stop.deadline));
             check.warning(
                 &format!("lease {id} was asked to stop, and is {late} past its grace"),
-                &format!("`gpudibs evict --kill {id}`, as its user or as root"),
+                &format!("`gpudibs evict --kill {id}`, as its user or as root. If that finds nothing to end, `gpudibs release --force {id}`"),
             );
         }
     }

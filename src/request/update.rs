@@ -100,10 +100,21 @@ impl Update {
                 "only a lease from `acquire --for` has a term to change; try time-limit",
             ));
         }
+        // Status shows a lone term as the lease's time limit, so that key changes it too.
+        let has_only_term = terms.term.is_some() && terms.time_limit.is_none();
+        let (time_limit, term) = match self.time_limit.filter(|_| has_only_term) {
+            Some(NewLimit::None) => {
+                return Err(Error::invalid(
+                    "a lease from `acquire --for` must have an end; give a time",
+                ));
+            }
+            Some(limit) if self.term.is_none() => (None, Some(limit)),
+            _ => (self.time_limit, self.term),
+        };
         let after = |new: Option<NewLimit>, old| new.map_or(Ok(old), |new| new.after(old));
         (terms.time_limit, terms.term) = (
-            after(self.time_limit, terms.time_limit)?,
-            after(self.term, terms.term)?,
+            after(time_limit, terms.time_limit)?,
+            after(term, terms.term)?,
         );
         terms.priority = self.priority.unwrap_or(terms.priority);
         if let Some(new) = &self.note {

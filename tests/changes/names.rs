@@ -14,7 +14,7 @@ fn within_takes_a_name() {
     let mistyped = pool.run("run --within sweep -- true");
     mistyped
         .exits(2)
-        .says("no one lease has the id or name \"sweep\"");
+        .says("no lease has the id or name \"sweep\"");
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn each_option_goes_to_the_commands_that_take_it() {
     assert_eq!(host.call("pull").unwrap(), "--platform=arm64 -- img");
     let create = host.call("create").unwrap();
     assert!(
-        create.contains("--interactive --tty --pull=always --platform=arm64 --gpus"),
+        create.contains("--interactive --tty --platform=arm64 --gpus"),
         "{create}"
     );
     let start = "--attach --interactive --detach-keys=ctrl-x c0ffee";

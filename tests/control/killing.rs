@@ -47,8 +47,11 @@ fn a_plain_evict_points_to_kill_and_kill_sends_term_at_once() {
     plain.says(&format!("gpudibs evict --kill {lease}"));
     assert!(process.try_wait().is_none());
 
+    let child = pool.command("cat").env("GPUDIBS_LEASE", &lease).start();
     let killed = pool.run(&format!("evict --kill {lease}")).succeeds();
     let killed = killed.says(&format!("sent TERM to pid {}", process.pid()));
+    let killed = killed.says(&format!("pid {} (cat) did not keep", child.pid()));
+    assert!(child.try_wait().is_none());
     assert!(!killed.says("has ended").stderr.contains("sent KILL"));
     assert_eq!(process.wait().signal, Some(15));
     waiter.finish().succeeds();

@@ -34,12 +34,30 @@ fn a_running_command_follows_its_new_limit() {
 }
 
 #[test]
+fn taking_gpus_from_a_running_command_warns_of_its_mask() {
+    let pool = TestPool::new();
+    let _job = pool.holder("--devices 0,1 --name train");
+    let released = pool.run("release train --devices 1").succeeds();
+    released.says("still see the GPUs that it gave back");
+}
+
+#[test]
 fn the_default_is_the_shells_own_lease() {
     let pool = TestPool::new();
     let text = r#"eval "$(gpudibs acquire --for 1h --note a)"
         gpudibs update --for +1h --note ''; gpudibs release"#;
     let ended = script(&pool, text).succeeds().says("time limit 2h");
     assert!(!ended.stderr.contains("note:"), "{}", ended.stderr);
+}
+
+#[test]
+fn the_time_limit_of_a_lease_with_only_a_term_is_that_term() {
+    let pool = TestPool::new();
+    let lease = acquire(&pool, "--for 1h");
+    let update = |limit| pool.run(&format!("update {lease} --time-limit {limit}"));
+    update("+1h").succeeds().says("time limit 2h");
+    update("3h").succeeds().says("time limit 3h");
+    update("none").exits(2).says("must have an end");
 }
 
 #[test]

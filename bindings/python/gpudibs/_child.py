@@ -171,6 +171,9 @@ def _main(caller: int, request_fd: int, outcome_fd: int) -> None:
     keeper = os.getpid()
     if worker := os.fork():
         os.close(request_fd)
+        # By this name `gpudibs evict --kill` knows to leave the stop to the caller.
+        with suppress(OSError), open("/proc/self/comm", "w") as name:
+            name.write("gpudibs-keeper")
         # For `_processes`. PYTHONSAFEPATH leaves this directory out.
         sys.path.insert(0, os.path.dirname(__file__))
         _keep(worker)

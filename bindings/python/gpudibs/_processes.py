@@ -6,12 +6,16 @@ import os
 from contextlib import suppress
 
 
+def all_pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
 def descendants(ancestor: int) -> list[int]:
     children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
+    for pid in all_pids():
+        with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:
             parent = int(stat.read().rpartition(b")")[2].split()[1])
-            children.setdefault(parent, []).append(int(name))
+            children.setdefault(parent, []).append(pid)
     found = children.pop(ancestor, [])
     for pid in found:
         found += children.pop(pid, [])

@@ -22,8 +22,8 @@ from ._watcher import OnStop, Watcher, say
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# The keys that a held lease can change, each with the value that stands for leaving it out.
-_CHANGEABLE = {"note": "", "priority": "0", "time-limit": "none"}
+# The keys that a held lease can change.
+_CHANGEABLE = ("note", "priority", "time-limit")
 # A wait is explained after the first of these, and then ever less often.
 _FIRST_LOOK_S, _LONGEST_LOOK_S = 0.5, 30
 
@@ -39,7 +39,7 @@ class _CurrentUse:
         self.watcher = None
         self.lock = RLock()
         self.request: Settings = []
-        self.changeable = _CHANGEABLE
+        self.changeable: dict[str, str] = {}
         self.lease: Lease | None = None
         self.granted_uuids: list[str] = []
         self.thread: Thread | None = None
@@ -70,8 +70,9 @@ def use(
 ) -> Lease:
     """Takes a lease until the process ends, and hides every other GPU from the process.
 
-    Repeating the request gives the same lease, with any new `note`, `priority` or
-    `time_limit`. The first call must come before CUDA is initialised, and raises
+    Repeating the request gives the same lease, as does a call that asks for nothing.
+    Either may change `note`, `priority`, `time_limit` or `on_stop`; what it leaves out
+    stays as it is. The first call must come before CUDA is initialised, and raises
     CudaInitialized otherwise.
 
     A wait, and a request to stop, are explained on stderr. With `on_stop="exit"` the
@@ -81,16 +82,17 @@ def use(
     if on_stop not in (None, *get_args(OnStop)):
         raise InvalidRequest(f"on_stop is {on_stop!r}; give 'exit' or 'warn'")
     settings, limit = to_settings(keys), seconds("timeout", timeout)
-    changeable = _CHANGEABLE | {k: v for k, v in settings if k in _CHANGEABLE}
+    changeable = {k: v for k, v in settings if k in _CHANGEABLE}
     request = sorted(
         (pair for pair in settings if pair[0] not in _CHANGEABLE), key=lambda p: p[0]
-    ) or [("gpus", "1")]
+    )
     with _current.lock:
         lease, watcher = _current.lease, _current.watcher
         if lease and watcher and not lease._given_up and lease.info().state != "ended":
             _repeat(lease, request, changeable)
-            watcher.on_stop = on_stop or _implied(lease, request)
+            watcher.on_stop = on_stop or watcher.on_stop
             return lease
+        request = request or [("gpus", "1")]
         lease = _take(settings, request, limit)
         try:
             _current.watcher = Watcher(lease, on_stop or _implied(lease, request))
@@ -114,7 +116,7 @@ def use(
 
 
 def _implied(lease: Lease, request: Settings) -> OnStop | None:
-    """The ledger knows whether the key's value means that it is off."""
+    """An `idle_timeout` implies "exit", unless the library has read it as off."""
     has_timeout = "idle-timeout" in dict(request) and lease.info().idle_timeout_ms
     return "exit" if has_timeout else None
 
@@ -128,14 +130,20 @@ def _repeat(lease: Lease, request: Settings, changeable: dict[str, str]) -> None
             RuntimeWarning,
             stacklevel=3,
         )
-    if request != _current.request:
+    if request and request != _current.request:
         raise InvalidRequest(
             f"this process already uses lease {lease.id}, from a different "
-            "request. Repeat that one, or restart the process."
+            "request. Repeat that one, or end it first with gpudibs.use().release()."
+        )
+    if request and lease.uuids != _current.granted_uuids:
+        warnings.warn(
+            f"lease {lease.id} has given GPUs back, and keeps only {lease.indices}",
+            RuntimeWarning,
+            stacklevel=3,
         )
     if changes := sorted(changeable.items() - _current.changeable.items()):
         update(lease._feed.handle, lease.id, changes)
-        _current.changeable = changeable
+        _current.changeable |= changeable
 
 
 def _take(settings: Settings, request: Settings, timeout: float) -> Lease:

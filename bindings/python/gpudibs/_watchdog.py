@@ -15,7 +15,7 @@ from contextlib import suppress
 from ._errors import Error
 from ._lease import Lease
 from ._pool import Pool
-from ._processes import descendants, send
+from ._processes import all_pids, descendants, send
 
 HEARTBEAT_S = 1
 _SILENCE_S = 3
@@ -38,7 +38,8 @@ class Watchdog:
             os.set_blocking(self._fd, False)
             subprocess.run(
                 [sys.executable, "-I", "-S", "-c", _PROGRAM, *arguments],
-                env={**os.environ, **lease.env},
+                # The watchdog needs the pool, but `kill_children` must not find it.
+                env={**os.environ, **lease.env, "GPUDIBS_LEASE": ""},
                 stdin=heard,
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
@@ -63,21 +64,24 @@ def keep_fifo(lease: Lease) -> str:
 
 
 def kill_children(parent: int, lease: str, fifo: str) -> None:
-    """Kills the descendants that were forked with the lease, or started with its mask."""
+    """Kills what was started with the lease's mask, as by `nohup ... &`, or forked with it."""
 
-    def is_under_lease(pid: int) -> bool:
+    def has_mask(pid: int) -> bool:
         with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as environ:
-            if f"GPUDIBS_LEASE={lease}".encode() in environ.read().split(b"\0"):
-                return True
+            return f"GPUDIBS_LEASE={lease}".encode() in environ.read().split(b"\0")
+        return False
+
+    def has_fifo(pid: int) -> bool:
+        with suppress(OSError):
             for entry in list(os.scandir(f"/proc/{pid}/fd")):
                 with suppress(OSError):
                     if os.readlink(entry) == fifo:
                         return True
         return False
 
-    # The watchdog is itself a descendant of a process that adopts orphans.
-    others = [pid for pid in descendants(parent) if pid != os.getpid()]
-    send(list(filter(is_under_lease, others)), signal.SIGKILL)
+    # Only descendants count for the FIFO, since the oldest waiter has it open too.
+    found = {*filter(has_mask, all_pids()), *filter(has_fifo, descendants(parent))}
+    send(sorted(found), signal.SIGKILL)
 
 
 def main(pid: str, lease: str, fifo: str) -> None:

@@ -17,7 +17,7 @@ import importlib.metadata, pathlib, subprocess, sys, gpudibs
 package = pathlib.Path(gpudibs.__file__).parent
 assert sys.prefix in str(package) and (package / "py.typed").exists()
 assert importlib.metadata.version("gpudibs") == gpudibs.__version__
-assert not importlib.metadata.requires("gpudibs")
+assert all("extra ==" in it for it in importlib.metadata.requires("gpudibs"))
 with gpudibs.acquire(gpus=2, timeout=600) as lease:
     lease.popen(["printenv", "CUDA_VISIBLE_DEVICES"]).wait()
     subprocess.run(["gpudibs", "run", "--", "printenv", "CUDA_VISIBLE_DEVICES"], check=True)

@@ -206,6 +206,18 @@ def test_nothing_is_left_of_a_stubborn_call(start, end, said):
     assert said in program.line()
 
 
+def test_evict_kill_ends_the_call_and_spares_its_caller(start, cli):
+    program = start(STUBBORN)
+    keeper = program.line().split()[0]
+    until(lambda: Path(f"/proc/{keeper}/comm").read_text() == "gpudibs-keeper\n")
+    evict = subprocess.run(
+        [cli, "evict", "--kill", "call"], capture_output=True, check=False
+    )
+    assert b"sent " not in evict.stderr
+    assert "was stopped: evicted" in program.line()
+    program.finish()
+
+
 def test_a_call_may_return_during_its_grace():
     @gpudibs.isolated(grace="1h", name="call")
     def work():

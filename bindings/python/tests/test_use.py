@@ -213,15 +213,30 @@ def test_only_a_second_thread_is_warned(start):
     assert "@gpudibs.isolated" in program.finish()[0]
 
 
-def test_a_repeat_changes_the_note_priority_and_time_limit(start):
+def test_a_repeat_changes_only_what_it_names(start):
     program = start("""
-        first = gpudibs.use(note="a")
-        for keys in ({"note": "b", "priority": 2, "time_limit": "1h"}, {"gpus": 1}):
+        first = gpudibs.use(gpus=2, note="a")
+        changes = {"note": "b", "priority": 2, "time_limit": "1h"}
+        for keys in (changes, {}, {"gpus": 2, "note": ""}, {"time_limit": "none"}):
             assert gpudibs.use(**keys) is first
             info = first.info()
             print(info.note, info.priority, info.time_limit_ms)
     """)
-    assert program.finish() == ["b 2 3600000", "None 0 None"]
+    assert program.finish() == [*["b 2 3600000"] * 2, "None 2 3600000", "None 2 None"]
+
+
+def test_a_repeat_warns_if_gpus_were_given_back(start):
+    program = start("""
+        import warnings
+        warnings.simplefilter("error")
+        gpudibs.use(devices="2,3").release_devices(3)
+        print(gpudibs.use().indices)
+        try:
+            gpudibs.use(devices="2,3")
+        except RuntimeWarning as warning:
+            print("keeps only [2]" in str(warning))
+    """)
+    assert program.finish() == ["[2]", "True"]
 
 
 @pytest.mark.parametrize(

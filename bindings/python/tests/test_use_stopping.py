@@ -86,10 +86,12 @@ def test_exit_ends_the_process_and_its_children_under_the_lease(start, work, sta
         import ctypes, signal, subprocess, time
         earlier = subprocess.Popen(["cat"]).pid
         gpudibs.use(on_stop="exit", grace="1s", name="cell")
+        gpudibs.use(note="a repeat leaves on_stop as it is")
         later = subprocess.Popen(["sleep", "1000"]).pid
+        daemon = subprocess.getoutput("sleep 1000 >/dev/null 2>&1 & echo $!")
         if not (forked := os.fork()):
             time.sleep(1000)
-        print(earlier, later, forked)
+        print(earlier, later, daemon, forked)
         {work}
     """)
     earlier, *children = map(int, program.line().split())

@@ -6,6 +6,7 @@ use clap::ArgMatches;
 use gpudibs::{LeaseId, LeaseStatus, Options, Pool, Snapshot, format_duration, printable};
 
 use super::control::{describe_all, try_each};
+use super::variables::LEASE;
 use crate::args;
 use crate::failure::{Exit, Failure, Result};
 use crate::supervisor::{Event, Job, Process, Sources, Supervisor};
@@ -88,10 +89,19 @@ fn finish_stop(mut supervisor: Supervisor<Holder>) -> Result<()> {
             holder.lease.id
         ));
     }
-    match last {
-        Event::JobEnded => describe_all(holder.pool, &[holder.lease.id]),
-        _ => Err(Failure::other(holder.why_it_lasts())),
+    if !matches!(last, Event::JobEnded) {
+        return Err(Failure::other(holder.why_it_lasts()));
     }
+    describe_all(holder.pool, &[holder.lease.id])?;
+    // Anyone can set a variable, so it is grounds for a warning and not for a signal.
+    let strays = Process::started_with(LEASE, &holder.lease.id.to_string());
+    if !holder.sent.is_empty() && !strays.is_empty() {
+        say(format_args!(
+            "warning: {} did not keep the lease and got no signal, but may still use its GPUs",
+            process_names(&strays)
+        ));
+    }
+    Ok(())
 }
 
 /// A lease that has been asked to stop, as a job made of the processes that have its FIFOs open.

@@ -81,6 +81,9 @@ fn release_part(pool: &Pool, lease: &str, devices: &str) -> Result<()> {
     let left = pool.release_devices(lease, devices)?;
     let gpus = gpus_of(&left, &pool.snapshot()?);
     say(format_args!("lease {} now has {gpus}", left.id));
+    if variables::own_lease() != Some(left.id) {
+        say("its programs still see the GPUs that it gave back, and must leave them alone");
+    }
     Ok(())
 }
 

@@ -54,6 +54,19 @@ impl Process {
         entries.filter_map(|entry| Self::read(entry.file_name().to_str()?.parse().ok()?))
     }
 
+    /// The running processes that were started with this variable, as far as the caller may see.
+    pub fn started_with(name: &str, value: &str) -> Vec<Self> {
+        let pair = format!("{name}={value}");
+        let has_pair = |it: &Self| {
+            let environ = fs::read(format!("/proc/{}/environ", it.pid)).unwrap_or_default();
+            environ
+                .split(|&byte| byte == 0)
+                .any(|it| it == pair.as_bytes())
+        };
+        let others = Self::all().filter(|it| it.pid != std::process::id());
+        others.filter(has_pair).collect()
+    }
+
     /// The running processes of the trees under the roots, parents first, with the roots.
     pub(super) fn trees(is_root: impl Fn(&Self) -> bool) -> Vec<Self> {
         let (mut found, others): (Vec<_>, Vec<_>) = Self::all().partition(is_root);

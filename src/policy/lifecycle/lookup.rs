@@ -35,15 +35,13 @@ pub(crate) fn look_up(ledger: &Ledger, wanted: &str, uid: u32) -> Result<Vec<Lea
 
 /// Like `look_up`, for what can be done to only one lease.
 pub(crate) fn look_up_one<'a>(ledger: &'a Ledger, wanted: &str, uid: u32) -> Result<&'a Entry> {
-    let found = match look_up(ledger, wanted, uid)?[..] {
-        [id] => ledger.get(id),
-        _ => None,
-    };
-    found.ok_or_else(|| {
-        let message = format!(
-            "no one lease has the id or name {}; it may have ended",
-            quoted(wanted)
-        );
+    let (name, ids) = (quoted(wanted), look_up(ledger, wanted, uid)?);
+    if ids.len() > 1 {
+        let message = format!("{name} names {} leases; give one's id", ids.len());
+        return Err(Error::invalid(message));
+    }
+    ids.first().and_then(|&id| ledger.get(id)).ok_or_else(|| {
+        let message = format!("no lease has the id or name {name}; it may have ended");
         Error::new(ErrorKind::NotFound, message)
     })
 }

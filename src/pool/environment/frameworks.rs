@@ -70,8 +70,8 @@ pub(super) struct Frameworks {
 #[derive(Debug)]
 struct Available {
     variable: &'static Variable,
-    /// An earlier lease set the variable.
-    is_inherited: bool,
+    /// The value that an earlier lease set.
+    inherited: Option<String>,
     has_alias: bool,
 }
 
@@ -85,14 +85,14 @@ impl Frameworks {
             exports.split(',').any(|it| it == pair) && !(is_rank && name == MASTER_PORT)
         };
         let available = VARIABLES.iter().filter_map(|variable| {
-            let value = get(variable.name);
-            let is_inherited = value.is_some();
+            let inherited = get(variable.name);
             let alias = variable.alias.and_then(&get);
-            value
+            inherited
+                .clone()
                 .is_none_or(|value| was_exported(variable.name, value))
                 .then_some(Available {
                     variable,
-                    is_inherited,
+                    inherited,
                     has_alias: alias.is_some_and(|value| !value.is_empty()),
                 })
         });
@@ -102,10 +102,16 @@ impl Frameworks {
         }
     }
 
+    /// An inner lease keeps its outer lease's port or share, unless it has its own.
     pub fn variables(&self, grant: &Grant) -> Vec<(String, String)> {
         let export = |it: &Available| {
-            let leased = (it.variable.value)(grant).filter(|_| !it.has_alias);
-            let value = leased.or(it.is_inherited.then(|| it.variable.default.to_owned()))?;
+            let outer = it.inherited.clone().filter(|_| grant.within.is_some());
+            let leased = (it.variable.value)(grant).or(outer);
+            let default = it
+                .inherited
+                .as_ref()
+                .map(|_| it.variable.default.to_owned());
+            let value = leased.filter(|_| !it.has_alias).or(default)?;
             Some((it.variable.name.to_owned(), value))
         };
         let mut variables: Vec<_> = self.available.iter().filter_map(export).collect();
@@ -120,5 +126,6 @@ impl Frameworks {
 /// Whether the grant has this variable only to undo an earlier lease's value.
 pub(super) fn is_reset(grant: &Grant, name: &str, value: &str) -> bool {
     let is_leased = |it: &Variable| (it.value)(grant).as_deref() == Some(value);
-    VARIABLES.iter().any(|it| it.name == name && !is_leased(it))
+    let is_default = |it: &&Variable| (it.name, it.default) == (name, value);
+    VARIABLES.iter().filter(is_default).any(|it| !is_leased(it))
 }

@@ -6,7 +6,6 @@ use gpudibs::{Grant, LeaseId};
 
 use super::arguments::{Arguments, Flag};
 use super::engine::{Engine, Kind};
-use crate::commands::variables;
 
 /// These describe the host. A container numbers its own GPUs from 0, and has no pool.
 const HOST_VARIABLES: [&str; 5] = [
@@ -57,7 +56,7 @@ pub fn pull(engine: &Engine, arguments: &Arguments) -> Option<Command> {
 /// The user's options follow the lease's variables, and so can replace them, but not its GPUs.
 pub fn create(engine: &Engine, arguments: &Arguments, lease: LeaseId, grant: &Grant) -> Command {
     let mut create = engine.command(&["create", &format!("--label=gpudibs.lease={lease}")]);
-    for (name, value) in variables::changes(&grant.env) {
+    for (name, value) in grant.env_changes() {
         if let Some(value) = value.filter(|_| !HOST_VARIABLES.contains(&name)) {
             create.arg(format!("--env={name}={value}"));
         }
@@ -68,7 +67,10 @@ pub fn create(engine: &Engine, arguments: &Arguments, lease: LeaseId, grant: &Gr
         // Otherwise, unlike `run -d`, it would close the input after the first `docker attach`.
         create.arg("--attach=stdout");
     }
-    create.args(arguments.options(|name| !NOT_FOR_CREATE.contains(&name)));
+    // The image was pulled before the wait. A second pull would hold the GPUs for nothing.
+    let is_pulled = arguments.find("pull").map(Flag::text).as_deref() == Some("always");
+    let is_done = |name: &str| NOT_FOR_CREATE.contains(&name) || (name == "pull" && is_pulled);
+    create.args(arguments.options(|name| !is_done(name)));
     create.args(gpus(engine.kind, grant, arguments.is_on("privileged")));
     create
         .arg("--")

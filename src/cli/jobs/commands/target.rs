@@ -5,7 +5,7 @@ use crate::jobs::store::{Selection, Store};
 
 /// Follows "no lease ...".
 pub const NO_SUCH_JOB: &str =
-    "nor have you such a job. `gpudibs jobs` and `gpudibs status` list them";
+    "you have no such job either. `gpudibs jobs` and `gpudibs status` list them";
 
 pub enum Target {
     /// A job or some of its tasks, which are not over.
