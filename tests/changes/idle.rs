@@ -117,6 +117,12 @@ fn doctor_reports_a_lease_that_is_past_its_grace() {
 #[test]
 fn released_version_stops_for_idleness_and_reads_the_history() {
     let pool = pool_at(json!(0));
+    // That version's machine files have no bus ids.
+    pool.edit_machine(|machine| {
+        for device in machine["devices"].as_array_mut().unwrap() {
+            device.as_object_mut().unwrap().remove("bus_id");
+        }
+    });
     pool.write_config("idle-timeout = '2s'");
     let old = Job::start(&mut pool.released(None, "run -g 8"));
     old.wait_started();
