@@ -27,7 +27,10 @@ pub(super) fn config(pool: &Shared, machine: &Machine, check: &mut Check<'_>) {
         .and_then(|dir| pool.local().config(&dir))
     {
         Ok(config) => config,
-        Err(error) => return check.problem(&error.to_string().replace('\n', ". "), &edit),
+        Err(error) => {
+            let sentences = error.to_string().replace("?\n", "? ").replace('\n', ". ");
+            return check.problem(&sentences, &edit);
+        }
     };
     if let Some(mode) = mode_that_shuts_out(pool.location.path(), &path) {
         let path = path.display();
