@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::common::{Run, Signal, TestPool, project_path, wait_until};
+use crate::common::{Process, Run, Signal, TestPool, project_path, wait_until};
 use crate::install::moved_prefix;
 
 /// Fails if another job has one of its GPUs: with `set -C`, only one can create the file.
@@ -35,9 +35,25 @@ fn built_by_pkg_config(pool: &TestPool, flags: &str) -> PathBuf {
     pool.path("scheduler")
 }
 
+/// All the jobs may take long on a busy machine, so only a pool that stands still counts as a hang.
+fn wait_for_summary(pool: &TestPool, scheduler: &Process) {
+    let last_commit = || fs::read(pool.dir().join("allocations.json")).ok();
+    let is_over = || scheduler.stdout().contains("succeeded") || scheduler.try_wait().is_some();
+    while !is_over() {
+        let seen = last_commit();
+        wait_until("the scheduler to go on", || {
+            is_over() || last_commit() != seen
+        });
+    }
+}
+
 fn assert_runs_200_jobs(pool: &TestPool, scheduler: &Path) {
-    let finished = pool.command(scheduler).args(["sh", "-c", JOB]).run();
-    assert_eq!(finished.succeeds().stdout, "200 of 200 jobs succeeded\n");
+    let running = pool.command(scheduler).args(["sh", "-c", JOB]).start();
+    wait_for_summary(pool, &running);
+    assert_eq!(
+        running.wait().succeeds().stdout,
+        "200 of 200 jobs succeeded\n"
+    );
     let log = fs::read_to_string(pool.path("log")).unwrap();
     let jobs = log.lines().map(|line| {
         let (number, gpus) = line.split_once(' ').unwrap();
@@ -112,7 +128,7 @@ fn scheduler_stops_a_job_that_is_evicted() {
     }
     let admin = gpudibs::Pool::open_with(&options).unwrap();
     assert_eq!(admin.evict(running.stdout().trim()).unwrap().len(), 1);
-    wait_until("the other jobs", || running.stdout().contains("succeeded"));
+    wait_for_summary(&pool, &running);
     assert!(running.stdout().ends_with("199 of 200 jobs succeeded\n"));
     running.wait();
 }
