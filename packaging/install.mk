@@ -28,7 +28,7 @@ install-built:
 uninstall:
 	packaging/install.sh uninstall
 
-# Refreshes the committed completions and man page from the command line's grammar.
+# Refreshes every generated file that is committed. CONTRIBUTING.md lists them.
 .PHONY: generated
-generated:
+generated: header
 	REGENERATE=1 cargo test --locked --bin gpudibs generated::

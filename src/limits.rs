@@ -1,4 +1,5 @@
-//! Bounds on what comes from outside. Each is far above real use; docs/limits.md lists them.
+//! Bounds on what comes from outside. Each is far above real use.
+//! Their comments are the rows of docs/reference/limits.md.
 
 /// Leases in one ledger, waiting ones included.
 pub(crate) const LEASES: usize = 20_000;
@@ -10,14 +11,17 @@ pub(crate) const MEMBERS: usize = 1024;
 pub(crate) const ATTACHED: usize = 4096;
 /// Users whose recent GPU time is remembered. Those who have used the least are forgotten.
 pub(crate) const USERS: usize = 256;
-/// Bytes of a note or another free text.
+/// A note, a name or another free text.
 pub(crate) const TEXT_BYTES: usize = 1024;
-/// Bytes of any key's value.
+/// Any key's value.
 pub(crate) const VALUE_BYTES: usize = 64 << 10;
+/// The ledger.
 pub(crate) const LEDGER_BYTES: u64 = 64 << 20;
-/// Of each of the history's two files.
+/// Each of the history's two files. Older events are dropped.
 pub(crate) const HISTORY_BYTES: u64 = 16 << 20;
+/// `config.toml`.
 pub(crate) const CONFIG_BYTES: u64 = 1 << 20;
+/// A machine file.
 pub(crate) const MACHINE_BYTES: u64 = 16 << 20;
-/// A century, which keeps every deadline far from overflow.
-pub(crate) const DURATION_MILLIS: u64 = 36_500 * 86_400_000;
+/// Any duration.
+pub(crate) const DURATION_MILLIS: u64 = 36_500 * 86_400_000; // A century is far from overflow.

@@ -214,7 +214,7 @@ fn thread_sanitizer_needs_only_the_manuals_suppression() {
         "-DSCENARIO=cancel_ends_another_threads_wait",
     ];
     let program = Program::build("waiting.c", Link::Shared, &flags);
-    let mut manual = include_str!("../docs/c-api.md").lines();
+    let mut manual = include_str!("../docs/reference/c.md").lines();
     let line = manual.find(|line| line.starts_with("called_from_lib:"));
     program
         .pool

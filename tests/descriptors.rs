@@ -221,7 +221,7 @@ fn waiter_outlasts_a_full_table() {
     });
 }
 
-/// The figures of docs/limits.md.
+/// The figures of docs/reference/limits.md.
 #[test]
 fn requests_cost_the_documented_descriptors() {
     alone(|| {

@@ -1,5 +1,5 @@
 //! Writes the mechanical parts of every binding, from `src/ffi` and the table of request keys.
-//! docs/testing.md says which outputs are committed, and what is still written by hand.
+//! CONTRIBUTING.md says which outputs are committed, and what is still written by hand.
 
 mod cpp;
 mod header;

@@ -22,8 +22,8 @@ _gpudibs() {
 '--all[Give every lease a row, and show notes in full]' \
 '--mine[Show only your leases and their GPUs]' \
 '--by-user[Show each user'\''s GPUs, waiting requests and recent GPU-hours]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '-V[Print version]' \
 '--version[Print version]' \
 ":: :_gpudibs_commands" \
@@ -41,44 +41,44 @@ _arguments "${_arguments_options[@]}" : \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
 '--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
-'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
-'--prefer=[Try these devices first]:LIST:_default' \
-'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
-'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--devices=[Only these indices, UUIDs or bus ids, as in 0,2-3; without -g, all of them]:LIST:_default' \
 '--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
 '--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--name=[A name, unique for this user, to use in place of its id and to restart it by]:TEXT:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
 '--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
 '--host-mem=[Host memory to book]:SIZE:_default' \
 '--disk=[Disk space to book]:SIZE:_default' \
-'--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
-'--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
-'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
-'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
-'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
 '*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
-'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
-'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
-'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
-'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
-'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
-'--note=[A remark to show in status]:TEXT:_default' \
-'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--survivors=[What becomes of processes that outlive the command]:WHAT:(keep kill)' \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
-'--preemptible[It may be evicted for other requests]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--preemptible[It may be evicted for other requests]' \
 '(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \
 '--bind-cpus[Run on the CPUs nearest to the GPUs]' \
 '--requeue[It runs again after an eviction or a resume]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::command -- The command and its arguments, after --:_cmdambivalent' \
 && ret=0
 ;;
@@ -88,45 +88,45 @@ _arguments "${_arguments_options[@]}" : \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
 '--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
-'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
-'--prefer=[Try these devices first]:LIST:_default' \
-'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
-'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--devices=[Only these indices, UUIDs or bus ids, as in 0,2-3; without -g, all of them]:LIST:_default' \
 '--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
 '--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--name=[A name, unique for this user, to use in place of its id and to restart it by]:TEXT:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
 '--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
 '--host-mem=[Host memory to book]:SIZE:_default' \
 '--disk=[Disk space to book]:SIZE:_default' \
-'--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
-'--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
-'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
-'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
-'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
 '*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
-'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
-'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
-'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
-'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
-'--note=[A remark to show in status]:TEXT:_default' \
-'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--survivors=[What becomes of processes that outlive the command]:WHAT:(keep kill)' \
 '--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
 '--for=[Stop it after this much held time, over all attempts]:DURATION:_default' \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
-'--preemptible[It may be evicted for other requests]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--preemptible[It may be evicted for other requests]' \
 '--requeue[It runs again after an eviction or a resume]' \
 '(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \
 '--bind-cpus[Run on the CPUs nearest to the GPUs]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 && ret=0
 ;;
 (submit)
@@ -145,42 +145,42 @@ _arguments "${_arguments_options[@]}" : \
 '--on-end=[A shell command to run when the whole job is over]:COMMAND:_default' \
 '-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
 '--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
-'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
-'--prefer=[Try these devices first]:LIST:_default' \
-'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
-'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--devices=[Only these indices, UUIDs or bus ids, as in 0,2-3; without -g, all of them]:LIST:_default' \
 '--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
 '--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
 '--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
 '--host-mem=[Host memory to book]:SIZE:_default' \
 '--disk=[Disk space to book]:SIZE:_default' \
-'--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
-'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
-'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
-'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
 '*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
-'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
-'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
-'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
-'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
-'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
-'--note=[A remark to show in status]:TEXT:_default' \
-'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--survivors=[What becomes of processes that outlive the command]:WHAT:(keep kill)' \
 '--name=[A name that serves in place of the job'\''s id]:TEXT:_default' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
-'--preemptible[It may be evicted for other requests]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--preemptible[It may be evicted for other requests]' \
 '--bind-cpus[Run on the CPUs nearest to the GPUs]' \
 '--requeue[It runs again after an eviction or a resume]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::command -- The command and its arguments, after --:_cmdambivalent' \
 && ret=0
 ;;
@@ -190,8 +190,8 @@ _arguments "${_arguments_options[@]}" : \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--failed[Only what did not succeed, which \`retry --failed\` would run]' \
 '--json[Print a list, with a record for each job or task]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::job -- Ids or names, such as 7, 7.3 or sweep. An array that is named shows each task:_default' \
 && ret=0
 ;;
@@ -201,8 +201,8 @@ _arguments "${_arguments_options[@]}" : \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '-f[Go on printing until the job is over]' \
 '--follow[Go on printing until the job is over]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 ':job -- An id or a name, such as 7, 7.3 or sweep:_default' \
 && ret=0
 ;;
@@ -211,8 +211,8 @@ _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::job -- Ids or names \[default\: all your jobs\]:_default' \
 && ret=0
 ;;
@@ -222,8 +222,8 @@ _arguments "${_arguments_options[@]}" : \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--all[All your jobs]' \
 '--waiting[Only what has not started]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::job -- Jobs'\'' ids or names, or leases'\'' ids, names or apps:_default' \
 && ret=0
 ;;
@@ -232,8 +232,8 @@ _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--failed[All your jobs that failed, or were cancelled, skipped or lost]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::job -- Ids or names. Of an array, only the tasks that did not succeed run again:_default' \
 && ret=0
 ;;
@@ -242,8 +242,8 @@ _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--older-than=[Only jobs that ended at least this long ago]:DURATION:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::job -- Ids or names \[default\: all your jobs\]:_default' \
 && ret=0
 ;;
@@ -253,45 +253,45 @@ _arguments "${_arguments_options[@]}" : \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
 '--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
-'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
-'--prefer=[Try these devices first]:LIST:_default' \
-'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
-'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--devices=[Only these indices, UUIDs or bus ids, as in 0,2-3; without -g, all of them]:LIST:_default' \
 '--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
 '--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--name=[A name, unique for this user, to use in place of its id and to restart it by]:TEXT:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
 '--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
 '--host-mem=[Host memory to book]:SIZE:_default' \
 '--disk=[Disk space to book]:SIZE:_default' \
-'--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
-'--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
-'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
-'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
-'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
 '*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
-'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
-'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
-'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
-'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
-'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
-'--note=[A remark to show in status]:TEXT:_default' \
-'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--owner=[Hold until this process ends]:PID:_default' \
 '--for=[Hold for this long from the grant]:DURATION:_default' \
 '--format=[How to print the lease'\''s variables]:FORMAT:(sh env json)' \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
-'--preemptible[It may be evicted for other requests]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--preemptible[It may be evicted for other requests]' \
 '--requeue[It runs again after an eviction or a resume]' \
 '(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 && ret=0
 ;;
 (release)
@@ -301,8 +301,8 @@ _arguments "${_arguments_options[@]}" : \
 '(--force)*--devices=[Give back only these GPUs\: indices as nvidia-smi prints them, or UUIDs]:LIST:_default' \
 '--format=[Print commands that hide the released GPUs from this shell]:FORMAT:(sh)' \
 '--force[Free the GPUs even if processes still run on them]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::lease -- The leases'\'' ids, names or apps \[default\: GPUDIBS_LEASE\]:_default' \
 && ret=0
 ;;
@@ -311,11 +311,11 @@ _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--priority=[Its standing in the queue; higher goes first]:N:_default' \
-'--time-limit=[Its time limit from the grant, or with + that much more]:[+]DURATION:_default' \
-'--for=[The same for the term of an \`acquire --for\`]:[+]DURATION:_default' \
+'--time-limit=[Its whole held time, or with + that much more, or \`none\`]:[+]DURATION:_default' \
+'--for=[The same for the term of an \`acquire --for\` or a \`shell\`]:[+]DURATION:_default' \
 '--note=[A remark to show in status; an empty one clears it]:TEXT:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::lease -- Jobs'\'' ids or names, or leases'\'' ids, names or apps \[default\: GPUDIBS_LEASE\]:_default' \
 && ret=0
 ;;
@@ -324,8 +324,8 @@ _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--kill[Wait for the end. A holder with no supervisor gets TERM, and KILL after its grace]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::lease -- The leases'\'' ids, names or apps:_default' \
 && ret=0
 ;;
@@ -333,8 +333,8 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::lease -- The leases'\'' ids, names or apps:_default' \
 && ret=0
 ;;
@@ -342,8 +342,8 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::lease -- The leases'\'' ids, names or apps:_default' \
 && ret=0
 ;;
@@ -356,8 +356,8 @@ _arguments "${_arguments_options[@]}" : \
 '--all[Give every lease a row, and show notes in full]' \
 '--mine[Show only your leases and their GPUs]' \
 '--by-user[Show each user'\''s GPUs, waiting requests and recent GPU-hours]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 && ret=0
 ;;
 (devices)
@@ -365,8 +365,8 @@ _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--json[Print a machine file, for --simulate]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 && ret=0
 ;;
 (drain)
@@ -374,8 +374,8 @@ _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--reason=[Why, for status and for waiters]:TEXT:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::device -- Indices as nvidia-smi prints them, such as 0,2-3, or UUIDs or their prefixes:_default' \
 && ret=0
 ;;
@@ -383,8 +383,8 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::device -- Indices as nvidia-smi prints them, such as 0,2-3, or UUIDs or their prefixes:_default' \
 && ret=0
 ;;
@@ -395,16 +395,16 @@ _arguments "${_arguments_options[@]}" : \
 '--since=[Only from then on, such as 12h, 7d, yesterday or 2026-03-07]:WHEN:_default' \
 '--summary[Add up GPU-hours by user and by queue]' \
 '--json[Print JSON\: one line for each event]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 && ret=0
 ;;
 (metrics)
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 && ret=0
 ;;
 (doctor)
@@ -414,16 +414,16 @@ _arguments "${_arguments_options[@]}" : \
 '--json[Print the findings as JSON]' \
 '--cuda[Also time NVML, and lease each free GPU to check that CUDA sees just that]' \
 '--cuda-probe[Print what CUDA sees]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 && ret=0
 ;;
 (completions)
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 ':shell -- The shell:(bash zsh fish)' \
 && ret=0
 ;;
@@ -431,8 +431,8 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 ":: :_gpudibs__subcmd__docker_commands" \
 "*::: :->docker" \
 && ret=0
@@ -447,44 +447,44 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
 '--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
-'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
-'--prefer=[Try these devices first]:LIST:_default' \
-'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
-'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--devices=[Only these indices, UUIDs or bus ids, as in 0,2-3; without -g, all of them]:LIST:_default' \
 '--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
 '--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--name=[A name, unique for this user, to use in place of its id and to restart it by]:TEXT:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
 '--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
 '--host-mem=[Host memory to book]:SIZE:_default' \
 '--disk=[Disk space to book]:SIZE:_default' \
-'--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
-'--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
-'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
-'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
-'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
 '*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
-'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
-'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
-'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
-'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
-'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
-'--note=[A remark to show in status]:TEXT:_default' \
-'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
-'--preemptible[It may be evicted for other requests]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--preemptible[It may be evicted for other requests]' \
 '--requeue[It runs again after an eviction or a resume]' \
 '(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::arguments -- What the engine'\''s own run takes\: options, an image and a command, after --:_default' \
 && ret=0
 ;;
@@ -520,8 +520,8 @@ esac
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 ":: :_gpudibs__subcmd__podman_commands" \
 "*::: :->podman" \
 && ret=0
@@ -536,44 +536,44 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
 '--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
-'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
-'--prefer=[Try these devices first]:LIST:_default' \
-'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
-'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--devices=[Only these indices, UUIDs or bus ids, as in 0,2-3; without -g, all of them]:LIST:_default' \
 '--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
 '--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--name=[A name, unique for this user, to use in place of its id and to restart it by]:TEXT:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
 '--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
 '--host-mem=[Host memory to book]:SIZE:_default' \
 '--disk=[Disk space to book]:SIZE:_default' \
-'--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
-'--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
-'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
-'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
-'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
 '*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
-'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
-'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
-'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
-'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
-'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
-'--note=[A remark to show in status]:TEXT:_default' \
-'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
-'--preemptible[It may be evicted for other requests]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--preemptible[It may be evicted for other requests]' \
 '--requeue[It runs again after an eviction or a resume]' \
 '(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 '*::arguments -- What the engine'\''s own run takes\: options, an image and a command, after --:_default' \
 && ret=0
 ;;
@@ -609,8 +609,8 @@ esac
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 ":: :_gpudibs__subcmd__spark_commands" \
 "*::: :->spark" \
 && ret=0
@@ -625,44 +625,44 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '-g+[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
 '--gpus=[How many GPUs, or \`all\` \[default\: 1\]]:N:_default' \
-'--devices=[Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default]:LIST:_default' \
-'--prefer=[Try these devices first]:LIST:_default' \
-'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
-'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--devices=[Only these indices, UUIDs or bus ids, as in 0,2-3; without -g, all of them]:LIST:_default' \
 '--gpu-mem=[A share of each device in place of the whole, as in 20G or 25%]:SIZE:_default' \
+'--min-gpu-mem=[Only GPUs that are sold with at least this much memory]:SIZE:_default' \
+'--model=[Only GPUs whose name contains this, in any case]:TEXT:_default' \
 '--mig=[MIG instances of this profile in place of GPUs, as in 1g.10gb]:PROFILE:_default' \
+'--prefer=[Try these devices first]:LIST:_default' \
+'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
+'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
+'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
+'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
+'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
+'--name=[A name, unique for this user, to use in place of its id and to restart it by]:TEXT:_default' \
+'--note=[A remark to show in status]:TEXT:_default' \
+'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
+'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
+'--ports=[How many free TCP ports to book]:N:_default' \
 '--cpus=[CPUs to book, as in 4 or 0.5]:N:_default' \
 '--host-mem=[Host memory to book]:SIZE:_default' \
 '--disk=[Disk space to book]:SIZE:_default' \
-'--ports=[How many free TCP ports to book]:N:_default' \
 '*--resource=[Addresses of a resource in config.toml, as in fpga=2]:NAME=N:_default' \
-'--within=[Draw on the GPUs of the lease with this id or name, or \`none\` \[default\: the lease that the caller runs under\]]:LEASE:_default' \
-'--name=[A name, unique for this user, under which a restart gets the lease back]:TEXT:_default' \
-'--restart-window=[Keep a named lease this long after its last process \[default\: 0\]]:DURATION:_default' \
-'--user=[Whom to show and charge; only for root and delegates]:TEXT:_default' \
-'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
 '*--gang=[Book places for a group of members, as in worker\:members=4,gpus=1]:GROUP:_default' \
-'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--group=[Take a place in this group of the app'\''s gang]:TEXT:_default' \
-'--queue=[The queue in config.toml whose quota it uses \[default\: default\]]:TEXT:_default' \
-'--priority=[Higher goes first, and may evict lower \[default\: 0\]]:N:_default' \
-'--grace=[How long it has to stop when asked \[default\: 30s\]]:DURATION:_default' \
-'--time-limit=[Stop it after this much held time, over all attempts]:DURATION:_default' \
-'--note=[A remark to show in status]:TEXT:_default' \
-'--idle-timeout=[Stop it once its GPUs have been idle this long and somebody waits for them, or \`off\`]:DURATION:_default' \
+'--app=[The application that it is part of \[default\: GPUDIBS_APP, else SPARK_APPLICATION_ID\]]:TEXT:_default' \
+'--claim-within=[Free a gang'\''s unclaimed places after this long \[default\: 15m\]]:DURATION:_default' \
 '--timeout=[Give up after waiting this long]:DURATION:_default' \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
 '--nvlink[Every pair of the GPUs must be joined by NVLink]' \
 '--ignore-unmanaged[Accept a GPU that is in use without a lease]' \
-'--preemptible[It may be evicted for other requests]' \
 '--export-uuids[Put UUIDs in CUDA_VISIBLE_DEVICES in place of indices]' \
+'--preemptible[It may be evicted for other requests]' \
 '--requeue[It runs again after an eviction or a resume]' \
 '(--timeout)--no-wait[Give up at once if the GPUs are busy]' \
 '-q[Print nothing on stderr but errors]' \
 '--quiet[Print nothing on stderr but errors]' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 && ret=0
 ;;
 (check)
@@ -671,8 +671,8 @@ _arguments "${_arguments_options[@]}" : \
 '--grace=[How long a new lease may be without its Worker]:DURATION:_default' \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'-h[Print help]' \
-'--help[Print help]' \
+'-h[Print help (see more with '\''--help'\'')]' \
+'--help[Print help (see more with '\''--help'\'')]' \
 ':file -- The Master'\''s /json/ page, or - for standard input:_files' \
 && ret=0
 ;;

@@ -61,7 +61,7 @@ pub struct Event {
     pub gpus: f64,
     /// For the end of an attempt, how long it was held.
     pub held_ms: Option<u64>,
-    /// For a release, whether the lease gave back only these devices and went on.
+    /// For a release, whether the lease gave back only these devices and went on. JSON has it only if true.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
     /// For an eviction, why.

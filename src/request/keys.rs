@@ -94,7 +94,7 @@ pub const KEYS: &[Key] = &[
     key(
         "devices",
         LIST,
-        "Choose only among these indices, UUIDs or bus ids, as in 0,2-3; all of them by default",
+        "Only these indices, UUIDs or bus ids, as in 0,2-3; without -g, all of them",
         |r, v| Selector::parse_list(v).map(|list| r.devices = Some(list)),
     ),
     key("prefer", LIST, "Try these devices first", |r, v| {
@@ -166,7 +166,7 @@ pub const KEYS: &[Key] = &[
     key(
         "name",
         TEXT,
-        "A name, unique for this user, under which a restart gets the lease back",
+        "A name, unique for this user, to use in place of its id and to restart it by",
         |r, v| label(v).map(|name| r.name = Some(name)),
     ),
     key(

@@ -1,4 +1,4 @@
-"""The examples of docs/containers.md print what the page shows, with either engine."""
+"""The examples of docs/guides/containers.md print what the page shows, with either engine."""
 
 import re
 import shlex
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from host import Host
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "containers.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/guides/containers.md"
 
 
 def outline(output: str) -> list[str]:
@@ -17,8 +17,10 @@ def outline(output: str) -> list[str]:
 
 def test_examples_print_what_the_guide_shows(host: Host) -> None:
     page = PAGE.read_text()
-    examples = re.findall(r"```sh\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL)
-    assert len(examples) == page.count("```sh") > 0
+    examples = re.findall(
+        r"runs it -->\n```sh\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL
+    )
+    assert len(examples) == page.count("tests/containers runs it") > 0
     for code, shown in examples:
         script = "exec 2>&1\n" + code.replace("docker", host.program)
         assert outline(host.run(f"sh -ec {shlex.quote(script)}").stdout) == outline(

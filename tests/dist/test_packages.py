@@ -124,7 +124,7 @@ def test_job_outlasts_an_upgrade_and_a_removal(guest: Guest, kind: str) -> None:
 def test_manuals_service_waits_reports_and_returns_after_an_eviction(
     guest: Guest,
 ) -> None:
-    manual = (PROJECT / "docs/shared-host.md").read_text()
+    manual = (PROJECT / "docs/guides/services.md").read_text()
     (unit,) = re.findall(r"(?s)```ini\n(.*?)```", manual)
     install(guest, "deb")
     guest.run(f"""

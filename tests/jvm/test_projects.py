@@ -21,7 +21,7 @@ GRANTED = "4,5\n"
 
 def from_manual(start: str) -> str:
     """The one code block that begins so."""
-    manual = (ROOT / "docs/jvm.md").read_text()
+    manual = (ROOT / "docs/install.md").read_text()
     (block,) = re.findall(rf"```\w+\n({start}.*?)```", manual, re.DOTALL)
     return block
 

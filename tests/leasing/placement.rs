@@ -52,7 +52,7 @@ fn nvlink_waits_for_a_linked_set_and_refuses_where_there_is_none() {
     assert_eq!(linked.indices(), [0, 2]);
 }
 
-/// The score of docs/resources.md, worked out here from the machine file alone.
+/// The score of docs/reference/resources.md, worked out here from the machine file alone.
 #[test]
 fn choice_is_the_best_by_the_documented_score_on_random_machines() {
     const LINKS: [(&str, i64); 7] = [

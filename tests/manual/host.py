@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import select
 import shlex
 import shutil
 import signal
@@ -22,8 +23,8 @@ DEADLINE = 180
 
 # An example can start nothing else, so a new one cannot reach the network or a real daemon.
 TOOLS = shlex.split("""
-    as awk bash c++ cat cc chmod cmake cp cut date dirname env grep head id install java javac jq ld ln
-    ls mkdir mktemp mv pkg-config printenv rm sed seq sh sleep sort stat tail tee touch tr true uname wc
+    as awk bash c++ cat cc chmod cmake cp cut date dirname echo env false grep head id install java javac jq
+    ld ln ls mkdir mktemp mv pkg-config printenv rm sed seq sh sleep sort stat tail tee touch tr true uname wc
 """)
 ROOT_TOOLS = shlex.split("""
     chattr chgrp chown groupadd ldconfig setpriv systemd-tmpfiles usermod
@@ -173,6 +174,15 @@ class Host:
         self._processes.append(process)
         return process
 
+    def read_line(self, process):
+        """The next line of its output, or what there is if it has ended or hangs."""
+        line, output = b"", process.stdout.fileno()
+        while not line.endswith(b"\n") and select.select([output], [], [], DEADLINE)[0]:
+            if not (byte := os.read(output, 1)):
+                break
+            line += byte
+        return line.decode()
+
     def attempt(self, command, **variables):
         """Waits for it, and for whatever it leaves running with its streams."""
         process = self.start(command, **variables)
@@ -203,6 +213,7 @@ class Host:
 
     def close(self):
         try:
+            self.attempt(["gpudibs", "cancel", "--all"])
             # The keeper of an `acquire` has left the session, and ends with its lease.
             status = self.attempt(["gpudibs", "status", "--json"]).stdout or "{}"
             for lease in json.loads(status).get("leases", []):

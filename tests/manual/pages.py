@@ -1,9 +1,11 @@
 """The manual's fenced blocks, links and anchors.
 
-Every block with a language is an example, and is run. A comment on the line before changes that:
+Every block with a language is an example, and is run. A page's `console` blocks are one
+shell session, whose output is compared too. A comment on the line before a block changes that:
 
     <!-- not run: REASON -->    leaves it out
-    <!-- file: NAME -->         also gives it, as that file, to the page's other examples
+    <!-- file: NAME -->         also gives it, as that file, to the page's other examples. If the
+                                session uses it, it is run only there
     <!-- recipe: NAME -->       leaves it to tests/recipes, which has the real tools and saves it as NAME
 """
 
@@ -15,6 +17,7 @@ from markdown_it import MarkdownIt
 
 PROJECT = Path(__file__).resolve().parents[2]
 MARKER = re.compile(r"<!-- (not run|file|recipe): (\S.*?) -->\s*")
+GENERATED = re.compile(r"<!-- (generated: .+|end) -->\s*")
 # Output, diagrams and synopses.
 PROSE = ("", "text")
 
@@ -57,7 +60,10 @@ class Page:
                 self._add_links(part)
 
     def __str__(self):
-        return self.path.name
+        return f"{self.path.parent.name}/{self.path.name}"
+
+    def session(self):
+        return [it for it in self.examples if it.language == "console"]
 
     def section(self, anchor):
         return [example for example in self.examples if example.section == anchor]
@@ -112,15 +118,20 @@ def _marker(token):
 
 def _is_stray_comment(token, after):
     is_comment = token.type == "html_block" and token.content.startswith("<!--")
-    return is_comment and not (_marker(token) and after and after.type == "fence")
+    if not is_comment or GENERATED.fullmatch(token.content):
+        return False
+    return not (_marker(token) and after and after.type == "fence")
 
 
 PAGES = [
-    Page(path) for path in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+    Page(path)
+    for path in sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md")])
 ]
+GUIDES = [page for page in PAGES if page.path.parent.name == "guides"]
 
 
-def example_at(place):
-    """The first example of a section, such as "recipes.md#torchrun"."""
+def example_at(place, language="sh"):
+    """The first example of a guide's section, such as "pytorch.md#torchrun"."""
     name, anchor = place.split("#")
-    return Page(PROJECT / "docs" / name).section(anchor)[0]
+    section = Page(PROJECT / "docs/guides" / name).section(anchor)
+    return next(it for it in section if it.language == language)

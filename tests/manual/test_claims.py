@@ -1,10 +1,11 @@
-"""The recipes do what the text around them says."""
+"""The guides' examples do what the text around them says."""
 
 import json
 from collections import Counter
 
 import languages
 import pytest
+import transcripts
 from host import DEADLINE, bash, wait_for
 from pages import example_at
 
@@ -35,7 +36,7 @@ def gpus_used(host):
 
 
 def test_two_torchruns_get_their_own_ports(host):
-    first, second = (start_held(host, "recipes.md#torchrun") for _ in range(2))
+    first, second = (start_held(host, "pytorch.md#torchrun") for _ in range(2))
     wait_for("both", lambda: len(host.calls("train.py")) == 2)
     assert len({call["port"] for call in host.calls("torchrun")}) == 2
     let_go(host, first)
@@ -48,7 +49,7 @@ def test_two_torchruns_get_their_own_ports(host):
     [("on-a-fixed-number-of-gpus", 1), ("several-trials-to-a-gpu", 4)],
 )
 def test_limited_sweep_fills_two_gpus(host, section, each):
-    sweep = start_held(host, f"recipes.md#{section}")
+    sweep = start_held(host, f"sweeps.md#{section}")
     wait_for_sweep(host, 2 * each)
     assert list(gpus_used(host).values()) == [each, each]
     let_go(host, sweep)
@@ -58,7 +59,7 @@ def test_limited_sweep_fills_two_gpus(host, section, each):
 
 
 def test_preemptible_sweep_gives_way_and_runs_again(host):
-    sweep = start_held(host, "recipes.md#on-idle-gpus-only")
+    sweep = start_held(host, "sweeps.md#on-idle-gpus-only")
     wait_for_sweep(host, 8)
     host.shell("gpudibs run -g 2 -- true")
     let_go(host, sweep)
@@ -66,7 +67,7 @@ def test_preemptible_sweep_gives_way_and_runs_again(host):
 
 
 def test_slurm_job_uses_only_its_allocation(host):
-    languages.run(host, example_at("shared-host.md#slurm"))
+    languages.run(host, example_at("shells.md#inside-a-slurm-job"))
     host.shell("gpudibs run --devices 4-7 -- ./serve")
     assert len(host.calls("trial")) == 20
     assert set(gpus_used(host)) <= set(host.calls("serve")[0]["uuids"])
@@ -81,8 +82,8 @@ def test_hardened_directory_admits_its_group_and_keeps_its_config(host):
 
     host.become_private()
     host.shell("rm -r /var/lib/gpudibs")
-    for section in ("the-directory", "a-config-that-only-root-can-change"):
-        languages.run(host, example_at(f"shared-host.md#{section}"))
+    for section in ("make-the-pool", "set-the-rules"):
+        transcripts.play(host, [example_at(f"shared-host.md#{section}", "console")])
     host.shell("gpudibs run -- true")
 
     member, outsider = host.env["USER"], "daemon"

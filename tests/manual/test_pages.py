@@ -2,11 +2,17 @@
 
 import languages
 import pytest
+import transcripts
 from pages import PAGES, Page
 
 
 def is_exempt(example):
-    return not {"not run", "recipe"}.isdisjoint(example.markers)
+    session = example.page.session()
+    name = example.markers.get("file")
+    is_in_session = example in session or any(
+        name and name in it.code for it in session
+    )
+    return is_in_session or not {"not run", "recipe"}.isdisjoint(example.markers)
 
 
 EXAMPLES = [
@@ -17,6 +23,11 @@ EXAMPLES = [
 @pytest.mark.parametrize("example", EXAMPLES, ids=str)
 def test_example_runs(host, example):
     languages.run(host, example)
+
+
+@pytest.mark.parametrize("page", [it for it in PAGES if it.session()], ids=str)
+def test_session_prints_what_the_page_shows(host, page):
+    transcripts.play(host, page.session())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=str)
@@ -77,3 +88,18 @@ def test_wrong_example_fails(host, language, code, finding):
     (example,) = page_of(host.root, f"```{language}\n{code}\n```").examples
     with pytest.raises(AssertionError, match=finding):
         languages.run(host, example)
+
+
+@pytest.mark.parametrize(
+    "session",
+    [
+        "$ gpudibs run -g 2 -- printenv CUDA_VISIBLE_DEVICES\n0,2",
+        "$ gpudibs run -g 9 -- true",
+        "$ false\n$ echo $?\n125",
+        "$ gpudibs jobs\n1 succeeded",
+    ],
+)
+def test_wrong_output_fails(host, session):
+    page = page_of(host.root, f"```console\n{session}\n```")
+    with pytest.raises(AssertionError, match="printed"):
+        transcripts.play(host, page.session(), patience=0)

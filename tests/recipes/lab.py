@@ -8,9 +8,9 @@ from subprocess import Popen
 from typing import Any
 
 from host import BUILT, DEADLINE, TOOLS, Host, bash, wait_for
-from pages import PROJECT, Page
+from pages import GUIDES, PROJECT, example_at
 
-PAGE = Page(PROJECT / "docs/recipes.md")
+RECIPES = {name: code for page in GUIDES for name, code in page.recipes().items()}
 TORCH = PROJECT / "build/recipes/torch/bin"
 Call = dict[str, Any]
 
@@ -25,7 +25,7 @@ class Lab(Host):
         (root / "hold").touch()
         for path in (Path(__file__).parent / "user").glob("*.py"):
             shutil.copy(path, self.home)
-        for name, code in PAGE.recipes().items():
+        for name, code in RECIPES.items():
             self.write(name, code)
 
     def _add_programs(self) -> None:
@@ -33,10 +33,9 @@ class Lab(Host):
         self.link("../bin/gpudibs", BUILT / "gpudibs")
         self.link("../bin/torchrun", TORCH / "torchrun")
 
-    def start_section(self, anchor: str, **variables: str) -> Popen[str]:
+    def start_section(self, place: str, **variables: str) -> Popen[str]:
         """Starts the section's command."""
-        (code,) = (it.code for it in PAGE.section(anchor) if it.language == "sh")
-        return self.start_logged(code, **variables)
+        return self.start_logged(example_at(place).code, **variables)
 
     def start_logged(self, code: str, **variables: str) -> Popen[str]:
         """Its output goes to a file, since nobody reads a pipe meanwhile."""

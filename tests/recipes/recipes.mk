@@ -1,4 +1,4 @@
-# The recipes of docs/recipes.md with the real tools, on CPUs. The top Makefile includes this.
+# The recipes in docs/guides with the real tools, on CPUs. The top Makefile includes this.
 .PHONY: test-recipes test-frameworks
 
 RECIPES_VENV := build/recipes/venv

@@ -13,7 +13,7 @@ print(json.dumps(xla.generate_pjrt_gpu_plugin_options().get("memory_fraction")))
 
 
 def test_two_torchruns_meet_on_their_own_ports(lab: Lab) -> None:
-    runs = [lab.start_section("torchrun") for _ in range(2)]
+    runs = [lab.start_section("pytorch.md#torchrun") for _ in range(2)]
     calls = lab.wait_for_calls(4, *runs)
     assert len(lab.holders()) == 2
     assert seen_by(calls) == lab.holders()

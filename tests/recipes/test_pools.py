@@ -5,7 +5,7 @@ import signal
 import time
 
 from host import DEADLINE, wait_for
-from lab import PAGE, Lab, seen_by
+from lab import RECIPES, Lab, seen_by
 
 TWO_GPUS = {"CUDA_VISIBLE_DEVICES": "4,5"}
 
@@ -21,7 +21,7 @@ def test_optuna_runs_four_trials_on_four_gpus(lab: Lab) -> None:
 
 
 def test_third_hydra_worker_waits_for_one_of_two_gpus(lab: Lab) -> None:
-    sweep = lab.start_section("hydra", **TWO_GPUS)
+    sweep = lab.start_section("worker-pools.md#hydra", **TWO_GPUS)
     calls = lab.wait_for_calls(2, sweep)
     lab.wait_for_waiters(1)
     assert sorted(lab.holders().values()) == [[], [4], [5]]
@@ -33,7 +33,7 @@ def test_third_hydra_worker_waits_for_one_of_two_gpus(lab: Lab) -> None:
 def test_idle_hydra_workers_keep_no_gpu(lab: Lab) -> None:
     """A worker that kept one would outlast the deadline, as joblib ends it after 300 s."""
     start = time.monotonic()
-    lab.let_go(lab.start_section("hydra", TEST_SECONDS="1", **TWO_GPUS))
+    lab.let_go(lab.start_section("worker-pools.md#hydra", TEST_SECONDS="1", **TWO_GPUS))
     print(f"four trials of 1 s took {time.monotonic() - start:.1f} s")
     assert len(seen_by(lab.calls())) == 4
     assert {index for call in lab.calls() for index in call["gpus"]} <= {4, 5}
@@ -67,7 +67,7 @@ def test_dask_fails_if_a_worker_finds_no_free_gpu(lab: Lab) -> None:
 
 def test_ray_shares_out_the_gpus_of_its_lease(lab: Lab) -> None:
     lab.shell("gpudibs acquire -g 4 --for 1h")
-    ray = lab.start_section("ray")
+    ray = lab.start_section("worker-pools.md#ray")
     calls = lab.wait_for_calls(2, ray)
     leased = lab.holders()[calls[0]["lease"]]
     assert sorted(call["gpus"] for call in calls) == [[index] for index in leased]
@@ -79,7 +79,7 @@ def test_ray_shares_out_the_gpus_of_its_lease(lab: Lab) -> None:
 
 def test_idle_ray_workers_keep_no_gpu(lab: Lab) -> None:
     stay = "print('idle', flush=True); input()"
-    lab.write("calls.py", PAGE.recipes()["calls.py"] + stay)
+    lab.write("calls.py", RECIPES["calls.py"] + stay)
     # As older versions do by default.
     hides_gpus = "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO=1"
     ray = lab.start_logged(f"{hides_gpus} python calls.py", **TWO_GPUS)

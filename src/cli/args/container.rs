@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use clap::{Arg, Command, value_parser};
 
 use super::grammar::requesting;
+use super::help::with_examples;
 
 pub fn engine(engine: Command) -> Command {
     let arguments = Arg::new("arguments")
@@ -16,11 +17,8 @@ pub fn engine(engine: Command) -> Command {
         .value_parser(value_parser!(OsString));
     let run = Command::new("run")
         .about("Run a container on leased GPUs")
-        .after_help(
-            "The lease lasts as long as the container, also with -d. The exit status is the\n\
-             container's, or: 2 bad usage or value, 75 busy or timed out, 125 any other failure.\n\
-             An evicted container gets its stop signal, and KILL after its grace.",
-        );
+        .after_help("The lease lasts as long as the container, also with -d.");
+    let run = with_examples(run, &format!("{} run", engine.get_name()));
     engine
         .subcommand_required(true)
         .subcommand(requesting(run).arg(arguments))

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, ArgGroup, Command, ValueHint, value_parser};
-use gpudibs::{KEYS, Key, keys_meant_by, parse_duration};
+use gpudibs::{Key, keys_meant_by, parse_duration};
 
+use super::help::{self, rare};
 use super::{container, jobs, leases, status};
 
-pub const REQUEST_HEADING: &str = "Request";
 /// The hidden flag of `doctor` that makes it the child process which asks CUDA.
 pub const CUDA_PROBE: &str = "cuda-probe";
 
@@ -25,18 +25,18 @@ pub const POOL_OPTIONS: [(&str, &str, &str); 2] = [
 /// Each command's arguments are deferred, so that only the one in use is built.
 pub fn command() -> Command {
     let subcommand = |name: &'static str, about: &'static str, arguments| {
-        Command::new(name).about(about).defer(arguments)
+        help::with_examples(Command::new(name).about(about), name).defer(arguments)
     };
     let top = Command::new("gpudibs")
         .version(gpudibs::VERSION)
         .about("Lease the GPUs of a shared Linux host, with no daemon")
         .args(POOL_OPTIONS.map(|(name, value_name, help)| {
-            valued(name, value_name, help)
+            rare(valued(name, value_name, help))
                 .global(true)
                 .help_heading("Pool")
         }))
-        .args(status::flags());
-    top.subcommands([
+        .args(status::flags().map(rare));
+    help::with_commands_by_task(top.subcommands([
         subcommand("run", "Run a command on leased GPUs", run as fn(_) -> _),
         subcommand(
             "shell",
@@ -89,7 +89,11 @@ pub fn command() -> Command {
         subcommand("drain", "Grant nothing new on some devices", drain),
         subcommand("undrain", "Put drained devices back in use", naming_devices),
         subcommand("history", "Show past grants, ends and drains", history),
-        Command::new("metrics").about("Print the status in Prometheus's text format"),
+        subcommand(
+            "metrics",
+            "Print the status in Prometheus's text format",
+            |metrics| metrics,
+        ),
         subcommand("doctor", "Check the driver and the pool", doctor),
         subcommand("completions", "Print a shell's completions", completions),
         subcommand(
@@ -103,7 +107,29 @@ pub fn command() -> Command {
             container::engine,
         ),
         subcommand("spark", "Serve and check Spark's Workers", spark),
-    ])
+    ]))
+}
+
+/// The whole grammar, with nothing deferred.
+#[cfg(test)]
+pub(super) fn built() -> Command {
+    let mut top = command().disable_help_subcommand(true);
+    top.build();
+    top
+}
+
+/// The commands that can be run, each with the words that name it, such as `docker run`.
+#[cfg(test)]
+pub(super) fn leaves(top: &Command) -> Vec<(String, &Command)> {
+    let mut found = Vec::new();
+    for command in top.get_subcommands() {
+        let name = command.get_name();
+        let inner = command
+            .get_subcommands()
+            .map(|it| (format!("{name} {}", it.get_name()), it));
+        found.extend(inner.chain((!command.has_subcommands()).then(|| (name.to_owned(), command))));
+    }
+    found
 }
 
 fn naming_devices(command: Command) -> Command {
@@ -161,16 +187,19 @@ fn completions(completions: Command) -> Command {
 pub(super) fn supervising(command: Command) -> Command {
     command
         .arg(
-            valued(
+            rare(valued(
                 "survivors",
                 "WHAT",
                 "What becomes of processes that outlive the command",
-            )
+            ))
             .value_parser(["keep", "kill"])
             .ignore_case(true)
             .default_value("keep"),
         )
-        .arg(flag("bind-cpus", "Run on the CPUs nearest to the GPUs"))
+        .arg(rare(flag(
+            "bind-cpus",
+            "Run on the CPUs nearest to the GPUs",
+        )))
 }
 
 /// What `run` and `submit` add to that.
@@ -190,11 +219,9 @@ pub(super) fn running(command: Command) -> Command {
 }
 
 fn run(run: Command) -> Command {
-    running(requesting(run)).after_help(
-        "The exit status is the command's, or: 2 bad usage or value, 75 busy or timed out,\n\
-             125 any other failure, 126 not executable, 127 not found.\n\
-             An evicted command gets TERM, and KILL after its grace. With --requeue it then\n\
-             runs again, unless it exited with 0.",
+    running(requesting(run)).after_long_help(
+        "The exit status is the command's, or: 2 bad usage or value, 75 busy or timed out, \
+         125 any other failure, 126 not executable, 127 not found.",
     )
 }
 
@@ -212,7 +239,6 @@ fn acquire(acquire: Command) -> Command {
                 .ignore_case(true)
                 .default_value("sh"),
         )
-        .after_help("In a shell: eval \"$(gpudibs acquire --owner $$)\"")
 }
 
 fn spark(spark: Command) -> Command {
@@ -235,15 +261,20 @@ fn spark(spark: Command) -> Command {
         .after_help("The exit status is 1 if there is a finding.");
     spark
         .subcommand_required(true)
-        .subcommands([requesting(discover), check])
+        .subcommand(help::with_examples(requesting(discover), "spark discover"))
+        .subcommand(help::with_examples(check, "spark check"))
 }
 
 pub(super) fn with_keys(command: Command) -> Command {
-    command.args(KEYS.iter().map(request_key))
+    command.args(help::keys().map(|(key, heading, is_common)| {
+        request_key(key)
+            .help_heading(heading)
+            .hide_short_help(!is_common)
+    }))
 }
 
 pub(super) fn quiet() -> Arg {
-    flag("quiet", "Print nothing on stderr but errors").short('q')
+    rare(flag("quiet", "Print nothing on stderr but errors")).short('q')
 }
 
 /// What `run` and `acquire` share.
@@ -262,7 +293,7 @@ fn request_key(key: &Key) -> Arg {
         Some(name) if key.repeatable => valued(key.name, name, key.help).action(ArgAction::Append),
         Some(name) => valued(key.name, name, key.help),
     };
-    arg.short(key.short).help_heading(REQUEST_HEADING)
+    arg.short(key.short)
 }
 
 pub(super) fn flag(name: &'static str, help: &'static str) -> Arg {

@@ -7,6 +7,7 @@ use clap::builder::{NonEmptyStringValueParser, PathBufValueParser, TypedValuePar
 use clap::{Arg, ArgAction, ArgGroup, Command, value_parser};
 
 use super::grammar::{duration, flag, quiet, running, valued, with_keys};
+use super::help::rare;
 use crate::jobs::tasks::parse_array;
 
 pub fn submit(submit: Command) -> Command {
@@ -28,13 +29,20 @@ pub fn submit(submit: Command) -> Command {
         )
         .value_parser(value_parser!(PathBuf))
         .conflicts_with_all(["array", "command"]),
-        valued("max-running", "N", "Run at most this many tasks at a time")
-            .value_parser(value_parser!(u32).range(1..)),
+        rare(valued(
+            "max-running",
+            "N",
+            "Run at most this many tasks at a time",
+        ))
+        .value_parser(value_parser!(u32).range(1..)),
         after(
             "after",
             "Start once that job has succeeded, and never if it does not",
         ),
-        after("after-any", "Start once that job is over, however it ends"),
+        rare(after(
+            "after-any",
+            "Start once that job is over, however it ends",
+        )),
         valued(
             "begin",
             "TIME",
@@ -47,18 +55,18 @@ pub fn submit(submit: Command) -> Command {
             "Run a task that fails up to this many more times",
         )
         .value_parser(value_parser!(u32).range(..1_000_000)),
-        valued(
+        rare(valued(
             "output",
             "PATH",
             "Append the output to this file; {job} and {task} are replaced",
-        )
+        ))
         .short('o')
         .value_parser(PathBufValueParser::new().try_map(output_path)),
-        valued(
+        rare(valued(
             "on-end",
             "COMMAND",
             "A shell command to run when the whole job is over",
-        )
+        ))
         .value_parser(value_parser!(OsString)),
         quiet(),
     ];
@@ -69,9 +77,9 @@ pub fn submit(submit: Command) -> Command {
         .mut_arg("name", |it| {
             it.help("A name that serves in place of the job's id")
         })
-        .after_help(
-            "It prints the job's id. A task gets GPUDIBS_JOB and GPUDIBS_TASK, and its number in\n\
-             place of {task}. For example: gpudibs submit --array 1-30 -- ./trial {task}",
+        .after_long_help(
+            "It prints the job's id. A task gets GPUDIBS_JOB and GPUDIBS_TASK, and its number in \
+             place of {task}.",
         )
 }
 

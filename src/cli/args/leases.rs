@@ -14,12 +14,12 @@ pub const UPDATE_KEYS: [(&str, &str, &str); 4] = [
     (
         "time-limit",
         "[+]DURATION",
-        "Its time limit from the grant, or with + that much more",
+        "Its whole held time, or with + that much more, or `none`",
     ),
     (
         "for",
         "[+]DURATION",
-        "The same for the term of an `acquire --for`",
+        "The same for the term of an `acquire --for` or a `shell`",
     ),
     (
         "note",
@@ -75,7 +75,6 @@ pub fn release(release: Command) -> Command {
                 .value_parser(["sh"])
                 .ignore_case(true),
         )
-        .after_help("In a shell: eval \"$(gpudibs release --format sh)\"")
 }
 
 pub fn update(update: Command) -> Command {

@@ -5,6 +5,7 @@ mod container;
 #[cfg(test)]
 mod generated;
 pub mod grammar;
+mod help;
 mod jobs;
 mod leases;
 pub mod status;

@@ -1,4 +1,4 @@
-//! One job's files and locks. docs/jobs.md lists them.
+//! One job's files and locks. docs/reference/jobs.md lists them.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, OpenOptions};

@@ -1,4 +1,4 @@
-//! The bound on a turn in docs/scheduling.md, under an endless stream of other requests.
+//! The bound on a turn in docs/reference/scheduling.md, under an endless stream of other requests.
 
 use std::collections::BTreeMap;
 

@@ -7,7 +7,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 
 from job import PROGRAM, ROOT, ask, record, require, use_gpus, visible_uuids
 
@@ -24,6 +23,9 @@ def parser(*flags, **options):
 
 
 def cargo(arguments):
+    if "--example" in arguments:
+        program = f"{os.environ['TEST_BUILT']}/examples/{arguments[-1]}"
+        os.execv(program, [program])
     require(arguments[0] == "run" and "--" in arguments, "mark this block as not run")
     os.execvp("gpudibs", ["gpudibs", *arguments[arguments.index("--") + 1 :]])
 

@@ -18,14 +18,17 @@ const MOST_ROWS: usize = 10;
 
 #[derive(Default, Serialize)]
 pub(super) struct UserStatus {
+    /// The user.
     pub name: String,
-    /// A share counts as its fraction.
+    /// The GPUs that are charged to them. A share counts as its fraction.
     held_gpus: f64,
+    /// Their leases that have been granted.
     held_leases: u32,
+    /// Their requests in the queue.
     waiting_requests: u32,
     /// The place in the queue of the user's first request.
     next_position: Option<u32>,
-    /// None if the history cannot be read.
+    /// Their recent GPU-hours. None if the history cannot be read.
     gpu_hours: Option<f64>,
 }
 
