@@ -8,7 +8,9 @@ ifeq ($(filter test-gpu,$(MAKECMDGOALS)),)
 unexport CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER $(filter GPUDIBS_%,$(.VARIABLES))
 endif
 
-.PHONY: bench header build test test-rust lint lint-rust clean
+export PATH := $(PATH):$(CURDIR)/build/prometheus/usr/bin
+
+.PHONY: bench header build setup test suites check test-rust lint lint-rust clean
 
 build:
 	cargo build --release --locked
@@ -19,7 +21,19 @@ $(VENV)/ready: tests/requirements.txt
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
-test: test-rust
+setup:
+	@PYTHON=$(PYTHON) tests/setup.sh
+
+# A second make, since the first has looked for tools such as git before the set-up.
+test: setup
+	$(MAKE) suites
+
+# For the edit loop: under 3 minutes on two cores, once built.
+check: setup $(VENV)/ready
+	cargo fmt --check
+	cargo test --locked --lib --bins $(addprefix --test ,abi compatibility layers leasing applications changes run)
+
+suites: test-rust
 
 # Read when the tests are compiled, for one that must see every process of the host.
 ifeq ($(shell readlink /proc/self/ns/pid),pid:[4026531836])
@@ -37,7 +51,7 @@ $(RELEASED_GPUDIBS):
 endif
 
 test-rust: $(VENV)/ready jar-debug $(RELEASED_GPUDIBS)
-	cargo test --locked
+	cargo test --locked --no-fail-fast
 
 .PHONY: list-skipped
 list-skipped:
@@ -53,6 +67,12 @@ test-gpu: $(if $(and $(filter target/release,$(BINARIES)),$(shell command -v car
 # BENCH="run memory" picks some of the benchmarks.
 bench: build $(VENV)/ready
 	$(VENV)/bin/python benches $(BENCH)
+
+# Draws docs/queue.svg.
+.PHONY: plot
+plot: $(VENV)/ready
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check matplotlib
+	$(VENV)/bin/python benches/plot.py
 
 # Prints when each job of the CSV file WORKLOAD starts. ORDER and CONFIG change the policy.
 .PHONY: replay
@@ -75,7 +95,7 @@ lint-rust:
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 
 .PHONY: test-python lint-python
-test: test-python
+suites: test-python
 lint: lint-python
 
 test-python: $(VENV)/ready

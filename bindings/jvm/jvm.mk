@@ -33,7 +33,7 @@ endef
 link-jni = $(call link-jni-with,$1,$(HOST_ARCH),$(CC),$(JVM_TARGET)/$1/libgpudibs.a)
 link-portable-jni = $(call link-jni-with,release,$1,$(call portable-cc,$1),$(call portable-dir,$1)/libgpudibs.a -lunwind)
 
-test: test-jvm
+suites: test-jvm
 lint: lint-jvm
 bench: jar-release
 

@@ -7,7 +7,7 @@ ENGINE_PACKAGES := docker.io podman catatonit busybox-static iproute2
 # Leaves alone a host that has the programs, whichever packages they came from.
 container-engines:
 	@test "$$(id -u)" != 0 || ! command -v apt-get >/dev/null || which dockerd podman catatonit busybox ip >/dev/null \
-	|| tests/containers/install.sh $(ENGINE_PACKAGES)
+	|| tests/apt-install.sh $(ENGINE_PACKAGES)
 
 # CONTAINER_TESTS=podman picks some of the tests.
 test-containers: container-engines $(VENV)/ready

@@ -1,7 +1,7 @@
 # The tests of each way to install. The top Makefile includes this.
 .PHONY: test-cmake test-dist test-dist-built older-packages
 
-test: test-cmake
+suites: test-cmake
 
 test-cmake: $(VENV)/ready
 	$(VENV)/bin/pytest tests/dist/test_cmake.py

@@ -8,7 +8,7 @@ build/spark/%/ready: | $(VENV)/ready
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --no-compile --target $(@D) pyspark==$*
 	touch $@
 
-test: test-spark
+suites: test-spark
 
 # SPARK_TESTS=restart picks some of the tests.
 test-spark: jar-debug $(VENV)/ready $(SPARK_VERSIONS:%=build/spark/%/ready)
