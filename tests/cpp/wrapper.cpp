@@ -284,10 +284,14 @@ SCENARIO(idle_holder_is_asked_to_stop_for_a_waiter) {
     const Pool pool(Options().dir(dir).simulate(machine));
     const Lease holder = pool.acquire(Request().idle_timeout(300ms));
     CHECK(holder.info().idle_timeout == 300ms);
-    std::thread waiter([&] { static_cast<void>(pool.acquire()); });
+    const pid_t waiter = fork(); // a request of the holder's own process stops nothing
+    if (waiter == 0) {
+        static_cast<void>(pool.acquire());
+        _exit(0);
+    }
     CHECK(holder.wait_for_stop(100s).value().cause == StopCause::Idle);
     holder.release();
-    waiter.join();
+    CHECK(waitpid(waiter, nullptr, 0) == waiter);
 }
 
 SCENARIO(drain_shows_in_status_and_history) {

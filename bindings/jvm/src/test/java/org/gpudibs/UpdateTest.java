@@ -71,8 +71,8 @@ class UpdateTest extends PoolFixture {
     Pool idle = keep(Pool.open(options().dir(scratch.resolve("idle")).simulate(file.toString())));
     Lease holder = keep(idle.acquire(ONE.idleTimeout(ofMillis(300))));
     assertEquals(Optional.of(ofMillis(300)), holder.info().idleTimeout());
-    idle.acquireAsync(ONE);
+    // A request of the holder's own process stops nothing.
+    cli("run", "--dir", scratch + "/idle", "--simulate", file.toString(), "--", "true");
     assertEquals(StopCause.IDLE, holder.awaitStop(LONG).orElseThrow().cause());
-    idle.close();
   }
 }
