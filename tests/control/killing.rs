@@ -117,6 +117,26 @@ fn a_run_is_left_to_its_supervisor_and_still_requeues() {
     assert!(!plain.stderr.contains("--kill"), "{}", plain.stderr);
 }
 
+#[test]
+fn a_run_with_no_keeper_is_left_to_stop_its_own_job() {
+    let pool = TestPool::new();
+    let job = pool.holder("--requeue --grace 1h");
+    let lease = job.lease();
+    let status = pool.status();
+    let survivors = status.lease(&lease).unwrap()["survivors"]
+        .as_array()
+        .unwrap();
+    let keeper = survivors.iter().find(|it| it["name"] == "gpudibs-keeper");
+    let keeper = keeper.unwrap()["pid"].as_u64().unwrap() as u32;
+    common::signal(keeper, common::Signal::KILL);
+    wait_until("the keeper's end", || !common::is_running(keeper));
+    let killed = pool.run(&format!("evict --kill {lease}")).succeeds();
+    assert!(!killed.stderr.contains("sent "), "{}", killed.stderr);
+    wait_until("the next attempt", || {
+        job.stderr().contains("starting attempt 2")
+    });
+}
+
 #[test_with::root()]
 #[test]
 fn another_user_cannot_kill_a_holder() {

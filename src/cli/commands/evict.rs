@@ -165,11 +165,18 @@ impl<'a> Holder<'a> {
         found
     }
 
-    /// None if a keeper of gpudibs is at work. A second TERM could cut a checkpoint short, and one
+    /// A keeper, or the `run` itself, which is alone between two attempts.
+    fn is_supervisor(&self, process: &Process) -> bool {
+        let is_run = process.pid == self.lease.pid && process.name.starts_with("gpudibs");
+        let is_keeper = process.name.as_bytes() == KEEPER_NAME.to_bytes();
+        (is_run || is_keeper) && !process.is_paused
+    }
+
+    /// None if a supervisor is at work. A second TERM could cut a checkpoint short, and one
     /// to `run` would cancel its requeue.
     fn targets(&self) -> Vec<Process> {
         Some(self.keepers())
-            .filter(|keepers| !keepers.iter().any(is_supervisor))
+            .filter(|keepers| !keepers.iter().any(|it| self.is_supervisor(it)))
             .unwrap_or_default()
     }
 
@@ -179,7 +186,7 @@ impl<'a> Holder<'a> {
         let has_supervisor = self
             .keepers()
             .iter()
-            .any(|it| is_supervisor(it) && is_attached(it));
+            .any(|it| self.is_supervisor(it) && is_attached(it));
         has_supervisor || self.receivers_of(libc::SIGKILL).is_some()
     }
 
@@ -243,10 +250,6 @@ impl Job for Holder<'_> {
             self.sent.push((signal, process.clone()));
         }
     }
-}
-
-fn is_supervisor(process: &Process) -> bool {
-    process.name.as_bytes() == KEEPER_NAME.to_bytes() && !process.is_paused
 }
 
 /// False if another process has its pid by now.
