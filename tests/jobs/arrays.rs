@@ -21,6 +21,14 @@ fn array_fills_every_gpu_and_keeps_only_a_few_tasks_in_the_queue() {
 }
 
 #[test]
+fn submit_returns_while_short_tasks_never_fill_the_pool() {
+    let pool = pool();
+    pool.submit("-g 0 --array 1-1000000", "true");
+    pool.run("cancel 1").succeeds();
+    pool.run("wait").exits(1).says("cancelled");
+}
+
+#[test]
 fn each_task_runs_once_with_its_number_and_within_the_limit() {
     let pool = pool();
     let script = "mkdir alone && echo {task} $GPUDIBS_TASK >> ran && rmdir alone";

@@ -354,6 +354,8 @@ impl Dispatcher<'_> {
             Some(Report::Waiting) => worker.phase = Phase::Waiting,
             Some(Report::Running) => worker.phase = Phase::Running,
             Some(Report::Ended { is_free }) => {
+                // Tasks that end as fast as they arrive would keep the caller until the last one.
+                self.answer_caller(Ok(()));
                 let worker = self.follow(task).filter(|_| is_free);
                 self.held.idle.extend(worker);
             }
