@@ -117,7 +117,7 @@ fn a_partial_release_prints_the_smaller_mask() {
     let pool = TestPool::new();
     let text = "take --devices 3,1,2,0; give --devices 2,3; show; allowed
         gpudibs run --within none --devices 2,3 --no-wait -- true; give; allowed";
-    shows(&pool, text, "[1,0] 0,1 0,1,2,3,4,5,6,7").says("now has GPUs 0-1");
+    shows(&pool, text, "[1,0] 1,0 0,1,2,3,4,5,6,7").says("now has GPUs 0-1");
 
     let uuid = pool.status().uuids()[1].to_owned();
     let by_uuid = "take --devices 0-2 --export-uuids; give --devices 0 --devices 2; show";

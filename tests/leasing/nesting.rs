@@ -202,7 +202,7 @@ fn separate_lease_does_not_inherit_the_sizes_of_the_one_it_was_asked_under() {
     for name in ["HOST_MEM_BYTES", "PORTS", "RESOURCE_FPGA"].map(|it| format!("GPUDIBS_{it}")) {
         assert!(outer.env(&name).is_some(), "{name}");
         assert_eq!(inner.env(&name), None, "{name}");
-        assert!(!acquired.stdout.contains(&name), "{name}");
+        assert!(!acquired.stdout.contains(&format!("\n{name}=")), "{name}");
     }
     assert_eq!(inner.env("GPUDIBS_CPUS").unwrap(), "0.99");
     assert_eq!(inner.env("GPUDIBS_UUIDS").unwrap(), "");

@@ -6,9 +6,10 @@ import re
 import shlex
 import zipfile
 import zlib
+from functools import partial
 
 import yaml
-from host import BUILT, HERE, JAR, JOBS
+from host import BUILT, HERE, JAR, JOBS, wait_for
 
 SYSTEM = re.compile(r"\bsudo\b|(?<![\w.}])/(etc|opt|run|usr|var)/")
 
@@ -193,4 +194,6 @@ def run(host, example):
     for job in set(re.findall(r"(?:\./|\b(?=\w+\.py\b))([\w.]+)", example.code)) & set(
         JOBS
     ):
+        if "gpudibs submit" in example.code:
+            wait_for(job, partial(host.calls, job))
         assert host.calls(job), f"{job} never started"

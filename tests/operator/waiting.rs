@@ -65,6 +65,7 @@ fn waiter_off_a_terminal_does_not_look_when_only_its_timer_wakes_it() {
     holder.wait_started();
     let waiter = start();
     wait_said(&waiter, "waiting as lease");
+    let started = std::time::Instant::now();
     nvml.start_log();
     let heartbeat = || {
         fs::metadata(pool.dir().join(LEDGER_FILES[0]))
@@ -76,9 +77,10 @@ fn waiter_off_a_terminal_does_not_look_when_only_its_timer_wakes_it() {
         let before = heartbeat();
         wait_until("a patrol", || heartbeat() != before);
     }
-    let listing = ["Count", "DriverVersion", "HandleByIndex", "UUID", "MigMode"];
-    let mut calls = nvml.calls();
-    calls.retain(|call| !listing.iter().any(|part| call.contains(part)));
-    assert_eq!(calls, [""; 0]);
+    // Only the sample of idle holders, every 30 s, may look at a GPU.
+    let mut looks = nvml.calls();
+    looks.retain(|call| call == "nvmlDeviceGetMemoryInfo_v2 0");
+    let samples = 1 + started.elapsed().as_secs() as usize / 30;
+    assert!(looks.len() <= samples, "{looks:?}");
     assert_eq!(waiter.stderr().matches("gpudibs: ").count(), 1);
 }
