@@ -30,7 +30,7 @@ def test_two_torchruns_meet_on_their_own_ports(lab: Lab) -> None:
         ("sh -c 'exec torchrun --master-port=$GPUDIBS_PORTS \"$@\"' sh", 29600),
         ("torchrun --standalone", None),
         ("gpudibs run -- torchrun", 29600),
-        ("gpudibs run --within none -- torchrun", 29500),
+        ("gpudibs run --within none -- torchrun", None),
     ],
 )
 def test_torchrun_still_takes_a_port_in_other_ways(
