@@ -118,6 +118,16 @@ fn a_run_is_left_to_its_supervisor_and_still_requeues() {
 }
 
 #[test]
+fn a_holder_with_a_name_like_ours_is_not_taken_for_a_run() {
+    let pool = TestPool::new();
+    let renamed = r#"ln -s "$0" gpudibs_demo
+        exec ./gpudibs_demo --exact killing::holds_a_lease --ignored --nocapture"#;
+    let (process, lease) = holder(&pool, renamed, "grace=1m");
+    pool.run(&format!("evict --kill {lease}")).succeeds();
+    assert_eq!(process.wait().signal, Some(15));
+}
+
+#[test]
 fn a_run_with_no_keeper_is_left_to_stop_its_own_job() {
     let pool = TestPool::new();
     let job = pool.holder("--requeue --grace 1h");

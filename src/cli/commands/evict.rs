@@ -45,7 +45,7 @@ pub fn evict(options: &Options, matches: &ArgMatches) -> Result<Exit> {
     for holder in holders.iter().filter(|it| !it.targets().is_empty()) {
         let id = holder.lease.id;
         say(format_args!(
-            "lease {id} has no supervisor, so it stops only if its program listens; `gpudibs evict --kill {id}` ends it"
+            "lease {id} was not started by gpudibs, so it stops only if its program listens; `gpudibs evict --kill {id}` ends it"
         ));
     }
     Ok(exit)
@@ -70,7 +70,7 @@ fn begin_stop(holder: Holder) -> Supervisor<Holder> {
             "lease {id}: sent TERM to {names}; KILL follows in {grace}"
         )),
         None => say(format_args!(
-            "lease {id} has a supervisor, or no process that you can signal; waiting for its grace of {grace}"
+            "lease {id} is stopped by its own gpudibs, or has no process that you can signal; waiting for its grace of {grace}"
         )),
     }
     supervisor
@@ -167,7 +167,8 @@ impl<'a> Holder<'a> {
 
     /// A keeper, or the `run` itself, which is alone between two attempts.
     fn is_supervisor(&self, process: &Process) -> bool {
-        let is_run = process.pid == self.lease.pid && process.name.starts_with("gpudibs");
+        let is_run =
+            process.pid == self.lease.pid && ["gpudibs", "gpudibs-task"].contains(&&*process.name);
         let is_keeper = process.name.as_bytes() == KEEPER_NAME.to_bytes();
         (is_run || is_keeper) && !process.is_paused
     }
