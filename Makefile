@@ -28,11 +28,6 @@ setup:
 test: setup
 	$(MAKE) suites
 
-# For the edit loop: under 3 minutes on two cores, once built.
-check: setup $(VENV)/ready
-	cargo fmt --check
-	cargo test --locked --lib --bins $(addprefix --test ,abi compatibility layers leasing applications changes run)
-
 suites: test-rust
 
 # Read when the tests are compiled, for one that must see every process of the host.
@@ -52,6 +47,12 @@ endif
 
 test-rust: $(VENV)/ready jar-debug $(RELEASED_GPUDIBS)
 	cargo test --locked --no-fail-fast
+
+# For the edit loop: under 3 minutes on two cores, once built.
+check: $(RELEASED_GPUDIBS)
+	cargo fmt --check
+	cargo test --locked --lib --bins $(addprefix --test ,compatibility layers leasing run)
+	cargo test --locked --test abi -- committed frozen_file
 
 .PHONY: list-skipped
 list-skipped:

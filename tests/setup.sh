@@ -3,7 +3,16 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+python=${PYTHON:-python3}
 required=() optional=()
+
+fail() {
+    printf '%s\n' "$@" >&2
+    exit 1
+}
+
+command -v cargo >/dev/null || fail "The tests need Rust 1.88 or later, and cargo is not on PATH."
+[[ $python == python3 ]] || command -v "$python" >/dev/null || fail "PYTHON=$python is not on PATH."
 
 # need PACKAGE COMMAND...: the tests cannot run without the Debian package if the command fails.
 need() { "${@:2}" >/dev/null 2>&1 || required+=("$1"); }
@@ -24,7 +33,7 @@ need pkg-config command -v pkg-config
 need default-jdk-headless command -v javac
 need maven command -v mvn
 need jq command -v jq
-need python3-venv "${PYTHON:-python3}" -c 'import ensurepip, venv'
+need python3-venv "$python" -c 'import ensurepip, venv'
 want zsh command -v zsh
 want fish command -v fish
 want man-db man --version
@@ -35,43 +44,40 @@ if ((EUID == 0)); then
     need systemd-standalone-tmpfiles command -v systemd-tmpfiles
 fi
 
-missing=("${required[@]}" "${optional[@]}")
-if ((${#missing[@]})); then
-    as_root=()
+install_packages() {
+    local as_root=()
     ((EUID == 0)) || as_root=(sudo --non-interactive)
-    if command -v apt-get >/dev/null && "${as_root[@]}" true 2>/dev/null; then
-        echo "Installing ${missing[*]}" >&2
-        "${as_root[@]}" tests/apt-install.sh "${missing[@]}"
-        optional=()
-    elif ((${#required[@]})); then
-        echo "The tests need more tools. On Debian or Ubuntu, run this and try again:" >&2
-        echo "    sudo apt-get update && sudo apt-get install --no-install-recommends ${missing[*]}" >&2
-        exit 1
-    else
-        echo "The tests that need ${optional[*]} will be ignored." >&2
-    fi
+    command -v apt-get >/dev/null && "${as_root[@]}" true 2>/dev/null || return
+    echo "Installing $*" >&2
+    "${as_root[@]}" tests/apt-install.sh "$@"
+}
+
+missing=("${required[@]}" "${optional[@]}")
+if ((${#missing[@]} == 0)) || install_packages "${missing[@]}"; then
+    optional=()
+elif ((${#required[@]})); then
+    fail "The tests need more tools. On Debian or Ubuntu, run this and try again:" \
+        "    sudo apt-get update && sudo apt-get install --no-install-recommends ${missing[*]}"
 fi
 
-if ! "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-    echo "The tests' tools need Python 3.11 or later. Name one, as in: make test PYTHON=python3.11" >&2
-    exit 1
-fi
+"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    fail "The tests' tools need Python 3.11 or later. Name one, as in: make test PYTHON=python3.11"
 
 # Installing Debian's prometheus would start a server, so it is only unpacked.
 # With package lists of its own, that needs no root.
 fetch_promtool() (
-    mkdir -p build/prometheus/lists/partial && cd build/prometheus || return
+    command -v apt-get >/dev/null && mkdir -p build/prometheus/lists/partial && cd build/prometheus || return
     apt=(apt-get -qq -o "Dir::State::lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
     "${apt[@]}" update && "${apt[@]}" download prometheus && dpkg-deb -x prometheus_*.deb .
 )
 if ! command -v promtool build/prometheus/usr/bin/promtool >/dev/null && ! fetch_promtool; then
-    echo "The tests that need promtool will be ignored." >&2
     optional+=(promtool)
 fi
+((${#optional[@]} == 0)) || echo "The tests that need ${optional[*]} will be ignored." >&2
 
 # Debian 12's JDK has no virtual threads.
 if command -v micromamba >/dev/null; then
-    make --silent build/jdk/21/ready
+    make --silent build/jdk/21/ready || echo "The test of virtual threads may be skipped." >&2
 fi
 
 # Which tests are ignored is decided when they are compiled, so a change of user or tools means compiling them again.
