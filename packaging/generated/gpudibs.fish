@@ -270,7 +270,7 @@ complete -c gpudibs -n "__fish_gpudibs_using_subcommand update" -l note -d 'A re
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand update" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand evict" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand evict" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r
-complete -c gpudibs -n "__fish_gpudibs_using_subcommand evict" -l kill -d 'Wait for the end. A holder with no supervisor gets TERM, and KILL after its grace'
+complete -c gpudibs -n "__fish_gpudibs_using_subcommand evict" -l kill -d 'Wait for the end. A holder that gpudibs did not start gets TERM, and KILL after its grace'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand evict" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand suspend" -l dir -d 'The pool\'s state directory (or GPUDIBS_DIR)' -r
 complete -c gpudibs -n "__fish_gpudibs_using_subcommand suspend" -l simulate -d 'Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)' -r

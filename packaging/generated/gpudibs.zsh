@@ -323,7 +323,7 @@ _arguments "${_arguments_options[@]}" : \
 _arguments "${_arguments_options[@]}" : \
 '--dir=[The pool'\''s state directory (or GPUDIBS_DIR)]:DIR:_default' \
 '--simulate=[Use a built-in machine or a machine file in place of NVML (or GPUDIBS_SIMULATE)]:MACHINE:_default' \
-'--kill[Wait for the end. A holder with no supervisor gets TERM, and KILL after its grace]' \
+'--kill[Wait for the end. A holder that gpudibs did not start gets TERM, and KILL after its grace]' \
 '-h[Print help (see more with '\''--help'\'')]' \
 '--help[Print help (see more with '\''--help'\'')]' \
 '*::lease -- The leases'\'' ids, names or apps:_default' \

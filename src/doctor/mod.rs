@@ -20,9 +20,9 @@ use crate::{Error, printable};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// `driver`, `directory`, `pools`, `config`, `lock`, `ledger` or `history`.
+    /// `driver`, `directory`, `pools`, `config`, `lock`, `ledger`, `history`, `timings` or `cuda`.
     pub check: &'static str,
-    /// How much it matters.
+    /// How much it matters: `ok`, `warning` or `problem`.
     pub severity: Severity,
     /// What was found.
     pub message: String,

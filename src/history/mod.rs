@@ -57,7 +57,7 @@ pub struct Event {
     pub note: Option<String>,
     /// UUIDs.
     pub devices: Vec<String>,
-    /// How many GPUs it was charged. A share is a fraction, and an inner lease is 0.
+    /// How many GPUs it was charged. A share or a MIG instance is a fraction, and an inner lease is 0.
     pub gpus: f64,
     /// For the end of an attempt, how long it was held.
     pub held_ms: Option<u64>,

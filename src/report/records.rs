@@ -157,13 +157,13 @@ pub struct LeaseStatus {
     pub gpus: u32,
     /// What counts against its user and queue. A share is a fraction, and an inner lease is 0.
     pub charged_gpus: f64,
-    /// In a snapshot: none of its GPUs is computing at this moment.
+    /// In a pool's status only: none of its GPUs is computing at this moment.
     pub idle: bool,
     /// How long every sample has shown its GPUs idle. None if they are busy or nobody has sampled lately.
     pub idle_for_ms: Option<u64>,
     /// Its own `idle-timeout`, or else the config's.
     pub idle_timeout_ms: Option<u64>,
-    /// In a snapshot: it uses more of a device's memory than its share.
+    /// In a pool's status only: it uses more of a device's memory than its share.
     pub over_booking: bool,
     /// The UUIDs of the devices that it holds, and then of its placeholders'.
     pub devices: Vec<String>,

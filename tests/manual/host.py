@@ -77,6 +77,7 @@ class Host:
             "TEST_PATH": os.environ["PATH"],
             # What the examples leave to the reader.
             "MODEL": "a-model",
+            "OWNER": "daemon",
             "USER": "nobody",
         }
         for name in ("bin", "home", "pool", "tmp"):

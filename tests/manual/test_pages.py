@@ -103,3 +103,9 @@ def test_wrong_output_fails(host, session):
     page = page_of(host.root, f"```console\n{session}\n```")
     with pytest.raises(AssertionError, match="printed"):
         transcripts.play(host, page.session(), patience=0)
+
+
+def test_only_pids_and_ages_may_differ():
+    assert transcripts.matches("(pid 29915) for 2s", "(pid 301) for 1m3s")
+    assert not transcripts.matches("mode 2770", "mode 777")
+    assert not transcripts.matches("KILL in 30s", "KILL in 5d")

@@ -13,9 +13,12 @@ DURATION = r"(?:\d+(?:ms|[dhms]))+"
 VARYING = [
     (r"\bh[0-9a-z]{9}\b", r"[0-9a-z]{10}"),
     (r"[A-Z][a-z]{2} +\d+ [\d:]{8}", r"\w{3} +\d+ [\d:]{8}"),
-    (r"\b\d+s +\d(?= )", DURATION + r"\s+\d"),  # A task's time, and the GPU that it got
-    (r"\b(?:\d+[dhm])*\d+s\b|\w+(?= left\))", DURATION),
-    (r"(?<![\w.-])(?!29600\b)\d{4,}\b", r"\d+"),
+    # A task's time, and the GPU that it got.
+    (r"\b\d+s +\d(?= )", DURATION + r"\s+\d"),
+    # An age after a name, in a sentence or in a column, and the time that is left.
+    (r"(?:(?<=\) )|(?<=for )|(?<=  ))\d+s\b|\w+(?= left\))", DURATION),
+    # A pid in a sentence, or in the column after the user.
+    (r"(?:(?<=pid )|(?<=demo  ))\d+", r"\d+"),
     (r"\s+", r"\s+"),
 ]
 # These change nothing, so they are repeated until the pool has caught up with the page.
@@ -67,7 +70,8 @@ class Session:
             f"{self._host.root}/pool", "/tmp/gpudibs-sim-dgx-h100"
         )
         printed = printed.replace(str(self._host.home), "/home/demo")
-        return re.sub(rf"(?<![\w/])(?<!2770 ){getpass.getuser()}\b", "demo", printed)
+        # As a holder, it comes before a parenthesis or a pid.
+        return re.sub(rf"\b{getpass.getuser()}(?= \(| +\d)", "demo", printed)
 
 
 def play(host: Host, examples: list[Example], patience: float = DEADLINE) -> None:

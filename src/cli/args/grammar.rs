@@ -31,11 +31,12 @@ pub fn command() -> Command {
         .version(gpudibs::VERSION)
         .about("Lease the GPUs of a shared Linux host, with no daemon")
         .args(POOL_OPTIONS.map(|(name, value_name, help)| {
-            rare(valued(name, value_name, help))
+            valued(name, value_name, help)
+                .hide_short_help(name == "dir")
                 .global(true)
                 .help_heading("Pool")
         }))
-        .args(status::flags().map(rare));
+        .args(status::flags().map(|flag| rare(flag).help_heading("Status")));
     help::with_commands_by_task(top.subcommands([
         subcommand("run", "Run a command on leased GPUs", run as fn(_) -> _),
         subcommand(
@@ -219,6 +220,7 @@ pub(super) fn running(command: Command) -> Command {
 }
 
 fn run(run: Command) -> Command {
+    let run = run.override_usage("gpudibs run [OPTIONS] -- <COMMAND>...");
     running(requesting(run)).after_long_help(
         "The exit status is the command's, or: 2 bad usage or value, 75 busy or timed out, \
          125 any other failure, 126 not executable, 127 not found.",

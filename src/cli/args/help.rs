@@ -35,8 +35,8 @@ pub const COMMAND_GROUPS: [Group; 4] = [
     },
     Group {
         heading: "Look after the host",
-        common: &["doctor", "drain", "evict"],
-        rare: &["undrain", "suspend", "resume", "completions"],
+        common: &["doctor", "evict"],
+        rare: &["drain", "undrain", "suspend", "resume", "completions"],
     },
 ];
 

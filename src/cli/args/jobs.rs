@@ -49,11 +49,11 @@ pub fn submit(submit: Command) -> Command {
             "Start no sooner, as in 22:00, tomorrow 8am or 2h",
         )
         .value_parser(super::time::begin),
-        valued(
+        rare(valued(
             "retries",
             "N",
             "Run a task that fails up to this many more times",
-        )
+        ))
         .value_parser(value_parser!(u32).range(..1_000_000)),
         rare(valued(
             "output",

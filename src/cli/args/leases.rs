@@ -50,7 +50,7 @@ pub fn naming_leases(command: Command) -> Command {
 pub fn evict(evict: Command) -> Command {
     naming_leases(evict).arg(flag(
         "kill",
-        "Wait for the end. A holder with no supervisor gets TERM, and KILL after its grace",
+        "Wait for the end. A holder that gpudibs did not start gets TERM, and KILL after its grace",
     ))
 }
 

@@ -23,7 +23,7 @@ fn paragraph(text: impl ToString) -> String {
 fn options(command: &Command, wanted: impl Fn(&Arg) -> bool) -> String {
     let shown = command.clone().mut_args(|arg| {
         let hidden = !wanted(&arg);
-        arg.hide(hidden)
+        arg.hide(hidden).hide_short_help(false)
     });
     let section = written(|out| Man::new(shown).render_options_section(out));
     let lines = section.split_inclusive('\n');
@@ -62,4 +62,12 @@ pub fn page() -> String {
         ),
     ];
     format!("{PREAMBLE}{}{CLOSING}", body.concat().replace(PREAMBLE, ""))
+}
+
+#[test]
+fn every_key_has_its_help() {
+    let page = page().replace("\\-", "-").replace("\\*(Aq", "'");
+    for key in gpudibs::KEYS {
+        assert!(page.contains(key.help), "{}", key.name);
+    }
 }

@@ -105,7 +105,9 @@ fn command((path, command): (String, &Command)) -> Part {
     if command.get_arguments().any(is_key) {
         text += " It takes the [request keys](keys.md).";
     }
-    text.extend(notes(command).map(|it| format!(" {it}")));
+    // The page has a table of exit statuses, which the notes of `run` repeat.
+    let notes = notes(command).filter(|_| path != "run");
+    text.extend(notes.map(|it| format!(" {it}")));
     let examples = Vec::from_iter(help::examples(&path)).join("\n");
     text += &format!("\n\n```text\n{examples}\n```\n");
     let own = || {
