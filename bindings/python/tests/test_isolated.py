@@ -26,6 +26,7 @@ STUBBORN = """
         print(os.getppid(), os.getpid(), daemon.pid)
         ctypes.PyDLL(None).sleep(1000)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         work()
     except (KeyboardInterrupt, gpudibs.Error) as failure:
