@@ -42,6 +42,7 @@ PRIVATE_SYSTEM = """
         mount -t overlay overlay -o "lowerdir=/$name,upperdir=$1/$name,workdir=$1/$name.work" /$name
     done
     mount -t tmpfs run /run
+    mkdir -p /etc/cron.d /etc/tmpfiles.d
     [ ! -e /var/lib/gpudibs ] || { echo "this host has a pool of its own"; exit; }
     install "$2" /usr/local/bin
     echo ready
