@@ -37,13 +37,12 @@ fn built_by_pkg_config(pool: &TestPool, flags: &str) -> PathBuf {
 
 /// All the jobs may take long on a busy machine, so only a pool that stands still counts as a hang.
 fn wait_for_summary(pool: &TestPool, scheduler: &Process) {
-    let last_commit = || fs::read(pool.dir().join("allocations.json")).ok();
+    // The history grows only with grants and ends. Waiters rewrite the ledger even in a hang.
+    let history = || fs::metadata(pool.dir().join("history.jsonl")).map_or(0, |it| it.len());
     let is_over = || scheduler.stdout().contains("succeeded") || scheduler.try_wait().is_some();
     while !is_over() {
-        let seen = last_commit();
-        wait_until("the scheduler to go on", || {
-            is_over() || last_commit() != seen
-        });
+        let seen = history();
+        wait_until("the scheduler to go on", || is_over() || history() != seen);
     }
 }
 
