@@ -78,9 +78,13 @@ fn waiter_off_a_terminal_does_not_look_when_only_its_timer_wakes_it() {
         wait_until("a patrol", || heartbeat() != before);
     }
     // Only the sample of idle holders, every 30 s, may look at a GPU.
-    let mut looks = nvml.calls();
-    looks.retain(|call| call == "nvmlDeviceGetMemoryInfo_v2 0");
+    let listing = ["Count", "DriverVersion", "HandleByIndex", "UUID", "MigMode"];
+    let mut calls = nvml.calls();
+    calls.retain(|call| !listing.iter().any(|part| call.contains(part)));
     let samples = 1 + started.elapsed().as_secs() as usize / 30;
-    assert!(looks.len() <= samples, "{looks:?}");
+    for call in &calls {
+        let times = calls.iter().filter(|it| *it == call).count();
+        assert!(times <= samples, "{call} was made {times} times");
+    }
     assert_eq!(waiter.stderr().matches("gpudibs: ").count(), 1);
 }
