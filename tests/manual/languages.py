@@ -28,8 +28,6 @@ def install(host):
 
 def shell(host, code):
     variables = {}
-    if "pkg-config" in code:
-        install(host)
     if "$PID" in code:
         variables["PID"] = str(host.start(["cat"]).pid)
     if gpus := re.search(r"#SBATCH.*--gpus=(\d+)", code):
@@ -178,12 +176,19 @@ RUNNERS = {
 }
 
 
+def prepare(host, page, code):
+    """Gives the host what that code of the page takes for granted."""
+    if SYSTEM.search(code):
+        host.become_private()
+    if "pkg-config" in code:
+        install(host)
+    for name, content in page.files().items():
+        host.write(name, content)
+
+
 def run(host, example):
     assert example.language in RUNNERS, "add a runner, or mark the block as not run"
-    if SYSTEM.search(example.code):
-        host.become_private()
-    for name, code in example.page.files().items():
-        host.write(name, code)
+    prepare(host, example.page, example.code)
     if example.config():
         host.configure(example.config())
     RUNNERS[example.language](host, example.code)

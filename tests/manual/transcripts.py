@@ -42,13 +42,7 @@ def steps(example: Example) -> list[tuple[str, str]]:
 
 class Session:
     def __init__(self, host: Host, examples: list[Example]) -> None:
-        code = "".join(it.code for it in examples)
-        if languages.SYSTEM.search(code):
-            host.become_private()
-        if "pkg-config" in code:
-            languages.install(host)
-        for name, content in examples[0].page.files().items():
-            host.write(name, content)
+        languages.prepare(host, examples[0].page, "".join(it.code for it in examples))
         self._host = host
         self._shell = host.start(["bash"], SHELL=f"{host.root}/bin/bash")
         self._shell.stdin.write("exec 2>&1; status=0\n")

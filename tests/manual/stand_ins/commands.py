@@ -111,7 +111,6 @@ def docker(arguments):
     pool = env.setdefault("GPUDIBS_DIR", "/var/lib/gpudibs")
     if f"{pool}:{pool}" not in given.v:
         env["GPUDIBS_DIR"] = str(ROOT / "second-pool")
-    record(command=given.command, env=env, pid=os.getpid())
     os.execvpe(given.command[0], given.command, env)
 
 
