@@ -1,5 +1,6 @@
 //! `gpudibs evict`, and its `--kill` for holders that no supervisor stops.
 
+use std::ffi::CStr;
 use std::time::{Duration, Instant};
 
 use clap::ArgMatches;
@@ -10,7 +11,7 @@ use super::variables::LEASE;
 use crate::args;
 use crate::failure::{Exit, Failure, Result};
 use crate::supervisor::{Event, Job, Process, Sources, Supervisor};
-use crate::sys::process::KEEPER_NAME;
+use crate::sys::process::{KEEPER_NAME, WORKER_NAME};
 use crate::sys::signals;
 use crate::ui::leases::{in_whole_seconds, process_names};
 use crate::ui::output::say;
@@ -167,10 +168,10 @@ impl<'a> Holder<'a> {
 
     /// A keeper, or the `run` itself, which is alone between two attempts.
     fn is_supervisor(&self, process: &Process) -> bool {
+        let is_named = |name: &CStr| process.name.as_bytes() == name.to_bytes();
         let is_run =
-            process.pid == self.lease.pid && ["gpudibs", "gpudibs-task"].contains(&&*process.name);
-        let is_keeper = process.name.as_bytes() == KEEPER_NAME.to_bytes();
-        (is_run || is_keeper) && !process.is_paused
+            process.pid == self.lease.pid && (is_named(c"gpudibs") || is_named(WORKER_NAME));
+        (is_run || is_named(KEEPER_NAME)) && !process.is_paused
     }
 
     /// None if a supervisor is at work. A second TERM could cut a checkpoint short, and one

@@ -20,7 +20,7 @@ pub fn main(
 ) -> Result<Exit> {
     // A script's `kill 0` must not reach the other tasks.
     let _ = rustix::process::setsid();
-    let _ = rustix::thread::set_name(c"gpudibs-task");
+    let _ = rustix::thread::set_name(crate::sys::process::WORKER_NAME);
     let signals = Signals::block()?;
     let last_pool = LastPool::default();
     while let Some((number, command)) = next_task(dispatcher) {

@@ -10,6 +10,8 @@ use super::{descriptors, signals};
 use crate::failure::{Context, Exit, FAILED, Result};
 
 pub const KEEPER_NAME: &CStr = c"gpudibs-keeper";
+/// What `ps` calls the process that does for a task what `run` does for a command.
+pub const WORKER_NAME: &CStr = c"gpudibs-task";
 
 /// Runs `work`, then ends the process without running destructors or exit handlers.
 pub fn end_after(work: impl FnOnce() -> Exit) -> ! {

@@ -13,6 +13,7 @@ use super::engine::{Engine, Session};
 use super::keeper::{ClientGone, Keeper, KeeperEvent, Task, ToKeeper};
 use crate::failure::{Exit, FAILED, Failure, Result};
 use crate::supervisor::{ChildJob, Event, NoJob, Sources, Supervisor};
+use crate::ui::leases::in_whole_seconds;
 use crate::ui::output::say;
 
 /// How long an interrupted caller waits for the keeper to clear up. The keeper goes on regardless.
@@ -188,7 +189,7 @@ impl<'a> Client<'a> {
                 self.id = Some(id);
             }
             Some(KeeperEvent::Stopping(stop)) => {
-                let grace = Duration::from_secs_f64(stop.grace_left().as_secs_f64().ceil());
+                let grace = in_whole_seconds(stop.grace_left());
                 self.tell(format!(
                     "lease {} {}; stopping the container, with KILL in {}",
                     self.keeper.lease.id(),
