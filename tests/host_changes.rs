@@ -4,7 +4,7 @@ mod common;
 
 use serde_json::{Value, json};
 
-use common::{Job, Signal, TestPool, wait_until};
+use common::{Job, TestPool, wait_until};
 
 /// The first `count` GPUs of a host, with no links.
 fn keep_gpus(pool: &TestPool, all: &[Value], count: usize) {
@@ -97,13 +97,7 @@ fn end_of_unmanaged_use_is_seen_though_the_first_waiter_is_stopped() {
     let (pool, _) = pool_of(1);
     set_gpu(&pool, 0, "memory_used", json!(40_u64 << 30));
     let (stopped, next) = (pool.waiter(""), pool.waiter(""));
-    let lock = pool.lock();
-    stopped.signal(Signal::STOP);
-    wait_until("the stop", || {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", stopped.pid()));
-        status.unwrap().contains("(stopped)")
-    });
-    drop(lock);
+    pool.pause(&stopped);
     set_gpu(&pool, 0, "memory_used", json!(0));
     next.wait_started();
 }

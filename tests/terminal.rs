@@ -7,8 +7,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use common::{
-    CTRL_BACKSLASH, CTRL_C, CTRL_Z, Signal, Terminal, TestPool, is_running, project_path, signal,
-    wait_until,
+    CTRL_BACKSLASH, CTRL_C, CTRL_Z, Signal, Terminal, TestPool, is_running, is_stopped,
+    project_path, signal, wait_until,
 };
 use rustix::termios::tcgetsid;
 
@@ -18,11 +18,6 @@ fn signal_reporter(pool: &TestPool) -> Terminal {
     let mut terminal = Terminal::start(pool, &run);
     terminal.expect("listening");
     terminal
-}
-
-fn is_stopped(pid: u32) -> bool {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.contains("State:\tT")
 }
 
 /// Types `gpudibs run` with a script, and returns the command's pid once it runs.

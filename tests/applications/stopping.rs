@@ -103,7 +103,7 @@ fn job_that_failed_before_its_run_could_stop_it_does_not_run_again() {
     let pool = TestPool::new();
     let mut job = holder_after(&pool, "--requeue", "trap 'exit 3' EXIT; echo KEEPER=$PPID");
     pool.pause(&job);
-    signal(keeper_of(&job), Signal::STOP);
+    pool.pause_pid(keeper_of(&job));
     evict(&pool, &job);
     job.close_stdin();
     wait_until("the command to end", || !is_running(job.command_pid()));

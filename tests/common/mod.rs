@@ -14,7 +14,7 @@ mod tools;
 
 pub use job::Job;
 pub use pool::{Identity, TestPool};
-pub use process::{Finished, Process, Run, is_running, signal};
+pub use process::{Finished, Process, Run, is_running, is_stopped, signal};
 pub use rustix::process::Signal;
 pub use signals::with_default_signals;
 pub use state::{LEDGER_FILES, set_mode};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::{Mode, OFlags};
 use serde_json::Value;
 
-use super::{Process, Signal, TestPool, poll, wait_until};
+use super::{Process, Signal, TestPool, is_stopped, poll, signal, wait_until};
 
 pub const LEDGER_FILES: [&str; 2] = ["allocations.json", "allocations.mirror.json"];
 
@@ -49,14 +49,15 @@ impl TestPool {
         Lock(dir)
     }
 
-    /// Sends STOP under the lock, so that the process is not stopped while it holds that.
     pub fn pause(&self, process: &Process) {
+        self.pause_pid(process.pid());
+    }
+
+    /// Sends STOP under the lock, so that the process is not stopped while it holds that.
+    pub fn pause_pid(&self, pid: u32) {
         let _lock = self.lock();
-        process.signal(Signal::STOP);
-        let stat = format!("/proc/{}/stat", process.pid());
-        wait_until("the process to stop", || {
-            fs::read_to_string(&stat).unwrap().contains(") T ")
-        });
+        signal(pid, Signal::STOP);
+        wait_until("the process to stop", || is_stopped(pid));
     }
 
     pub fn fifos(&self) -> Vec<String> {

@@ -135,7 +135,7 @@ fn waiter_keeps_its_gpus_identity_while_none_answers() {
     host.set_gpu(0, json!({"errors": {"*": UNKNOWN}}));
     holder.finish().succeeds();
     wait_for_reason(&host, &waiter, "unknown error");
-    waiter.signal(rustix::process::Signal::STOP);
+    host.pool.pause(&waiter);
     host.set_gpu(0, json!({"errors": {}}));
     let newcomer = host.waiter("");
     waiter.signal(rustix::process::Signal::CONT);

@@ -1,4 +1,7 @@
+import fcntl
+import os
 import select
+import signal
 import subprocess
 import sys
 import textwrap
@@ -55,6 +58,16 @@ class Program:
 
     def tell(self):
         self.process.stdin.write(b"\n")
+
+    def pause(self):
+        """Sends STOP under the pool's lock, so that no thread is stopped while it holds that."""
+        pool = os.open(os.environ["GPUDIBS_DIR"], os.O_RDONLY)
+        try:
+            fcntl.flock(pool, fcntl.LOCK_EX)
+            self.process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, self.pid, os.WSTOPPED)
+        finally:
+            os.close(pool)
 
     def kill(self):
         self.process.kill()

@@ -3,12 +3,15 @@
 import json
 import os
 import signal
+import time
 from subprocess import STDOUT
 
 import pytest
 
 import gpudibs
 from support import DEADLINE_S, HOLD_ALL, is_running, states, until
+
+PAUSED = "input()  # The test pauses it here."
 
 
 @pytest.fixture
@@ -77,7 +80,7 @@ def test_a_notebook_hears_of_the_stop_again_in_its_next_cell(start):
         ("input()", -signal.SIGTERM),
         ("signal.signal(15, signal.SIG_IGN); ctypes.CDLL(None).sleep(1000)", 137),
         ("ctypes.PyDLL(None).sleep(1000)", -signal.SIGKILL),
-        ("os.kill(os.getpid(), signal.SIGSTOP)", -signal.SIGKILL),
+        (PAUSED, -signal.SIGKILL),
     ],
     ids=["plain", "ignores-term", "holds-the-gil", "stopped"],
 )
@@ -95,10 +98,13 @@ def test_exit_ends_the_process_and_its_children_under_the_lease(start, work, sta
         {work}
     """)
     earlier, *children = map(int, program.line().split())
+    if work == PAUSED:
+        program.pause()
+    asked = time.monotonic()
     gpudibs.Pool().evict("cell")
-    notice = gpudibs.status().leases[0].stop
     assert program.process.wait(DEADLINE_S) == status
-    assert notice.seconds_left() == 0 and is_running(earlier)
+    # The ledger counts in whole milliseconds.
+    assert time.monotonic() - asked >= 0.999 and is_running(earlier)
     until(lambda: states() == [] and not any(map(is_running, children)))
 
 
