@@ -23,7 +23,8 @@ pub(crate) use lifecycle::restart::adopt;
 pub(crate) use lifecycle::shrink::release_devices;
 pub(crate) use lifecycle::stop::{cancel, evict, resume, suspend, whole_gangs};
 pub(crate) use lifecycle::transitions::{
-    Departure, attach, check_attached, force_end, hold_until, leave, note_exit, release, withdraw,
+    Departure, attach, check_attached, force_end, hold_until, leave, note_clean_end, note_exit,
+    note_keep_fifo, note_owner_fifo, note_unmarked_heirs, release, stamp, withdraw,
 };
 pub(crate) use lifecycle::update::update;
 pub(crate) use resources::allocator::Allocator;

@@ -79,24 +79,23 @@ pub(super) fn recover(
 
 /// Records what a lease's FIFOs show besides whether its processes live.
 pub(super) fn note_evidence(dir: &Dir<'_>, entry: &mut Entry, probed: Liveness, now: Now) {
-    let is_deaf = |id| dir.inode(&fifo::owner_name(id)).is_err();
+    let lacks_fifo = |id| dir.inode(&fifo::owner_name(id)).is_err();
     if let Some(ticket) = entry
         .ticket
         .as_mut()
-        .filter(|it| it.is_legacy() && is_deaf(entry.id))
+        .filter(|it| it.is_legacy() && lacks_fifo(entry.id))
     {
         // A waiter of version 0.1.0 goes on checking in, but takes an offer only when it is woken.
         policy::pass_over(ticket, now);
     }
     let is_kept =
         |hold: &Hold| !probed.keepers_gone && liveness::has_unmarked_heirs(dir, entry, hold);
-    let has_heirs = probed.owner_gone && entry.hold.as_ref().is_some_and(is_kept);
-    if let Some(hold) = entry.hold.as_mut().filter(|_| probed.owner_gone) {
-        hold.has_unmarked_heirs |= has_heirs;
-        if !entry.owner_gone && fifo::had_clean_end(dir, entry.id) {
-            // As after `hold_for(0)`, the history then shows a release.
-            hold.until.get_or_insert(0);
-        }
+    if probed.owner_gone && entry.hold.as_ref().is_some_and(is_kept) {
+        policy::note_unmarked_heirs(entry);
+    }
+    let has_just_ended = probed.owner_gone && !entry.owner_gone && entry.hold.is_some();
+    if has_just_ended && fifo::had_clean_end(dir, entry.id) {
+        policy::note_clean_end(entry);
     }
 }
 

@@ -247,12 +247,9 @@ impl<'a> Transaction<'a> {
         let inode = rustix::fs::fstat(&fd).ok().map(|it| it.st_ino);
         let is_new = self.made.names.len() > made_before;
         let entry = self.ledger.get_mut(id).ok_or_else(|| id.ended())?;
-        match entry.hold.as_mut().filter(|_| attempt.is_some()) {
-            Some(hold) => {
-                hold.fifo_was_remade |= hold.fifo.is_some() && (is_new || hold.fifo != inode);
-                hold.fifo = inode;
-            }
-            None => entry.fifo = inode,
+        match attempt {
+            Some(_) => policy::note_keep_fifo(entry, inode, is_new),
+            None => policy::note_owner_fifo(entry, inode),
         }
         Ok(fd)
     }
@@ -260,10 +257,7 @@ impl<'a> Transaction<'a> {
     /// Marks a holder outside the state directory, where that can be done.
     pub fn mark(&mut self, id: LeaseId) -> Result<Option<Mark>> {
         let known = self.entry(id)?.hold.as_ref().and_then(|hold| hold.stamp);
-        let stamp = known.unwrap_or_else(|| self.ledger.continuity.next_stamp(self.now));
-        if let Some(hold) = self.ledger.get_mut(id).and_then(|it| it.hold.as_mut()) {
-            hold.stamp = Some(stamp);
-        }
+        let stamp = policy::stamp(&mut self.ledger, id, self.now);
         let mark = self.marks.take().map(|marks| marks.mark(stamp));
         if known.is_none() && self.config.is_ok() {
             // The other default directory has its own lock, and may have granted meanwhile.

@@ -55,6 +55,43 @@ pub(crate) fn note_exit(ledger: &mut Ledger, id: LeaseId, status: ExitStatus) {
     }
 }
 
+/// Notes that an owner ended in good order. As after `hold_for(0)`, the history then shows a release.
+pub(crate) fn note_clean_end(entry: &mut Entry) {
+    if let Some(hold) = &mut entry.hold {
+        hold.until.get_or_insert(0);
+    }
+}
+
+/// Notes that processes which no FIFO speaks for may have outlived the owner.
+pub(crate) fn note_unmarked_heirs(entry: &mut Entry) {
+    if let Some(hold) = &mut entry.hold {
+        hold.has_unmarked_heirs = true;
+    }
+}
+
+/// Records which file the owner FIFO is.
+pub(crate) fn note_owner_fifo(entry: &mut Entry, inode: Option<u64>) {
+    entry.fifo = inode;
+}
+
+/// Records which file the keep FIFO is. A new file may have been given the old one's inode.
+pub(crate) fn note_keep_fifo(entry: &mut Entry, inode: Option<u64>, is_new: bool) {
+    if let Some(hold) = &mut entry.hold {
+        hold.fifo_was_remade |= hold.fifo.is_some() && (is_new || hold.fifo != inode);
+        hold.fifo = inode;
+    }
+}
+
+/// The stamp of a lease's grant, which gets the next one if it has none yet.
+pub(crate) fn stamp(ledger: &mut Ledger, id: LeaseId, now: Now) -> u64 {
+    let known = ledger.get(id).and_then(|it| it.hold.as_ref()?.stamp);
+    let stamp = known.unwrap_or_else(|| ledger.continuity.next_stamp(now));
+    if let Some(hold) = ledger.get_mut(id).and_then(|it| it.hold.as_mut()) {
+        hold.stamp = Some(stamp);
+    }
+    stamp
+}
+
 /// Takes a request out of the queue and out of the ledger.
 pub(crate) fn withdraw(ledger: &mut Ledger, id: LeaseId, now: Now) {
     ledger.get_mut(id).map(remove_owner);

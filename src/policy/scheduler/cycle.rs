@@ -381,8 +381,9 @@ fn note_polling(plan: &mut Plan, allocator: &Allocator<'_>, entry: &Entry, ticke
 
 /// Whether the scheduler would treat two requests the same. Never true of gangs or restarts.
 fn are_alike((one, first): Waiter<'_>, (other, second): Waiter<'_>) -> bool {
-    let is_plain =
-        |entry: &Entry| entry.hold.is_none() && entry.gang.is_empty() && entry.group.is_none();
+    let is_plain = |entry: &Entry| {
+        matches!(entry.state(), State::Waiting(_)) && entry.gang.is_empty() && entry.group.is_none()
+    };
     is_plain(one)
         && is_plain(other)
         && (&one.need, &one.terms, one.within) == (&other.need, &other.terms, other.within)

@@ -6,7 +6,7 @@ use super::cycle::Cycle;
 use super::pending::{Blocker, Occupant};
 use super::plan::Reservation;
 use super::quota::Limit;
-use crate::ledger::{Booking, Entry, LeaseId, Millis, Ticket};
+use crate::ledger::{Booking, Entry, LeaseId, Millis, State, Ticket};
 use crate::policy::lifecycle::deadlines;
 use crate::policy::resources::allocator::Allocator;
 use crate::policy::resources::devices::Horizon;
@@ -166,7 +166,7 @@ impl<'a> Cycle<'a> {
     pub fn new_reservations(&self) -> impl Iterator<Item = (&'a Entry, &Reservation)> {
         self.plan.reservations.iter().filter_map(|reservation| {
             let waiter = self.ledger.get(reservation.by)?;
-            (waiter.hold.is_none() && reservation.placeholder.is_none())
+            (matches!(waiter.state(), State::Waiting(_)) && reservation.placeholder.is_none())
                 .then_some((waiter, reservation))
         })
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::some_of;
-use crate::ledger::{Entry, Kind, Slot, Ticket};
+use crate::ledger::{Entry, Kind, Slot, State, Ticket};
 use crate::policy::{Blocker, Limit, Resource, Shortage, Usage};
 use crate::report::Report;
 use crate::{format_duration, format_indices, printable};
@@ -156,7 +156,10 @@ impl<'a> Report<'a> {
         match obstacle {
             Obstacle::Holder(entry) => {
                 let age = Duration::from_secs(self.now.unix_seconds().saturating_sub(entry.since));
-                let orphaned = if entry.owner_gone { ", orphaned" } else { "" };
+                let orphaned = match entry.state() {
+                    State::Orphaned(_) => ", orphaned",
+                    _ => "",
+                };
                 format!(
                     "held by {} for {}, lease {}{orphaned}",
                     self.who(entry),
