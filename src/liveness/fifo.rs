@@ -15,7 +15,7 @@ use crate::store::Dir;
 use crate::sys::files::if_readable;
 use crate::{Error, ErrorKind, Result};
 
-const RING: u8 = b'!';
+const WAKE_UP: u8 = b'!';
 const DISMISSAL: u8 = b'x';
 const CLEAN_END: Mode = Mode::XUSR;
 
@@ -85,18 +85,18 @@ pub(crate) fn file_id(dir: &Dir<'_>, fifo: Fifo) -> Option<FileId> {
 }
 
 /// Wakes every owner, so that those whose leases were lost restore them.
-pub(crate) fn ring_all(dir: &Dir<'_>) {
+pub(crate) fn wake_all(dir: &Dir<'_>) {
     let names = dir.names().unwrap_or_default();
     let ids = names
         .iter()
         .filter_map(|name| name.strip_suffix(".owner")?.parse().ok());
-    ids.for_each(|id| _ = ring(dir, id));
+    ids.for_each(|id| _ = wake(dir, id));
 }
 
 /// Wakes a lease's owner. Opening both ends rules out SIGPIPE. This fails only at a limit on open
 /// files. After any other trouble, the owner's timer wakes it later.
-pub(crate) fn ring(dir: &Dir<'_>, id: LeaseId) -> Result<()> {
-    send(dir, id, RING)
+pub(crate) fn wake(dir: &Dir<'_>, id: LeaseId) -> Result<()> {
+    send(dir, id, WAKE_UP)
 }
 
 /// Tells an owner that its lease was ended on purpose, and is not to be restored.
@@ -106,30 +106,30 @@ pub(crate) fn dismiss(dir: &Dir<'_>, id: LeaseId) {
 
 fn send(dir: &Dir<'_>, id: LeaseId, byte: u8) -> Result<()> {
     let name = owner_name(id);
-    if let Some(doorbell) = if_readable(&name, dir.open_fifo(&name, OFlags::RDWR))? {
-        let _ = rustix::io::write(doorbell, &[byte]);
+    if let Some(owner_fifo) = if_readable(&name, dir.open_fifo(&name, OFlags::RDWR))? {
+        let _ = rustix::io::write(owner_fifo, &[byte]);
     }
     Ok(())
 }
 
 /// Empties an owner's FIFO. None if it was empty, and otherwise whether the owner was dismissed.
-pub(crate) fn silence(doorbell: impl AsFd) -> Option<bool> {
+pub(crate) fn take_wakeups(owner_fifo: impl AsFd) -> Option<bool> {
     let (mut bytes, mut heard) = ([0; 256], None);
-    while let Ok(count @ 1..) = rustix::io::read(&doorbell, &mut bytes) {
+    while let Ok(count @ 1..) = rustix::io::read(&owner_fifo, &mut bytes) {
         *heard.get_or_insert(false) |= bytes[..count].contains(&DISMISSAL);
     }
     heard
 }
 
 /// Wakes the holder of an owner's FIFO.
-pub(crate) fn ring_own(doorbell: impl AsFd) {
-    let _ = rustix::io::write(doorbell, &[RING]);
+pub(crate) fn wake_own(owner_fifo: impl AsFd) {
+    let _ = rustix::io::write(owner_fifo, &[WAKE_UP]);
 }
 
 /// Notes that an owner is ending in good order and cannot tell the ledger. A mode needs no lock or space.
-pub(crate) fn note_clean_end(doorbell: impl AsFd) {
-    if let Ok(stat) = rustix::fs::fstat(&doorbell) {
-        let _ = rustix::fs::fchmod(doorbell, Mode::from_raw_mode(stat.st_mode) | CLEAN_END);
+pub(crate) fn note_clean_end(owner_fifo: impl AsFd) {
+    if let Ok(stat) = rustix::fs::fstat(&owner_fifo) {
+        let _ = rustix::fs::fchmod(owner_fifo, Mode::from_raw_mode(stat.st_mode) | CLEAN_END);
     }
 }
 

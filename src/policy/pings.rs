@@ -32,10 +32,10 @@ pub(super) fn due(
     }
     let mut intervals = intervals_in_the_way(plan);
     // A waiter that leads or polls checks in by itself, so it is pinged only once it has failed to.
-    for (id, duty) in assignments {
-        if duty.has_own_timer() {
+    for (id, assignment) in assignments {
+        if assignment.has_own_timer() {
             let interval = intervals.entry(*id).or_insert(Millis::MAX);
-            *interval = (duty.period + PING_MILLIS).min(*interval);
+            *interval = (assignment.period + PING_MILLIS).min(*interval);
         }
     }
     let overdue = queue.iter().filter_map(|&(id, ticket)| {
@@ -62,19 +62,19 @@ fn successors(queue: &[(LeaseId, &Ticket)], now: Now) -> Vec<LeaseId> {
     // In a long queue, a waiter may be passed over before any transaction has found it late.
     let forgotten_after = ANSWER_MILLIS + 2 * standby_period(waiters);
     let rest = waiters * REST_PER_WAITER;
-    let (mut room, mut since, mut successors) = (0, 0, Vec::new());
+    let (mut budget, mut since, mut successors) = (0, 0, Vec::new());
     let mut wanted: BTreeSet<Option<Slot>> = BTreeSet::new();
     for &(id, ticket) in queue {
         let none = ticket.all_candidates().next().is_none().then_some(None);
         let mut devices = ticket.all_candidates().map(Some).chain(none);
         match ticket.rung_at {
-            Some(rung) if now.is_past(rung, forgotten_after) => {}
-            Some(rung) if now.is_past(rung, LATE_MILLIS) => {
-                (room, since) = (room + BATCH, since.max(rung));
+            Some(woken_at) if now.is_past(woken_at, forgotten_after) => {}
+            Some(woken_at) if now.is_past(woken_at, LATE_MILLIS) => {
+                (budget, since) = (budget + BATCH, since.max(woken_at));
                 wanted.extend(devices);
             }
-            _ if room > 0 && devices.any(|device| wanted.contains(&device)) => {
-                room -= 1;
+            _ if budget > 0 && devices.any(|device| wanted.contains(&device)) => {
+                budget -= 1;
                 let is_unheard = ticket.seen_at <= since && now.is_past(ticket.seen_at, rest);
                 successors.extend(is_unheard.then_some(id));
             }

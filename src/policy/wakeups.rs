@@ -80,7 +80,7 @@ pub(crate) fn assign_watches(
     wanted.extend(offers.map(|offer| offer.by));
     wanted.extend(plan.outdated.iter().take(pings::BATCH));
     let mut own = WatchAssignment::default();
-    let mut ring = Vec::new();
+    let mut to_wake = Vec::new();
     for (id, assignment) in assignments {
         let digest = digest(ledger, &assignment, plan.pending.get(&id));
         let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) else {
@@ -91,13 +91,13 @@ pub(crate) fn assign_watches(
         if is_news || wanted.contains(&id) {
             // Woken again even if it has not responded, since the last wake-up may have been lost.
             ticket.rung_at.get_or_insert(now.millis);
-            ring.push(id);
+            to_wake.push(id);
         }
         if is_caller {
             own = assignment;
         }
     }
-    (own, ring)
+    (own, to_wake)
 }
 
 fn lead_period(waiters: u64) -> Millis {

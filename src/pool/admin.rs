@@ -115,7 +115,7 @@ fn release(transaction: &mut Transaction<'_>, id: LeaseId, force: bool) -> Resul
         policy::release(&mut transaction.ledger, id, &me);
     }
     if !is_mine {
-        transaction.ring(id);
+        transaction.wake(id);
     }
     Ok(())
 }

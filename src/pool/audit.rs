@@ -18,22 +18,22 @@ pub(super) const PERIOD: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(10);
 
 impl State {
-    /// Empties the owner's FIFO, and says whether it had been rung.
-    pub fn silence(&mut self) -> bool {
+    /// Empties the owner's FIFO, and says whether it had been woken.
+    pub fn take_wakeups(&mut self) -> bool {
         let heard = self
             .owner_fifo
             .as_ref()
-            .and_then(|own| fifo::silence(&**own));
+            .and_then(|own| fifo::take_wakeups(&**own));
         self.backup.take_if(|_| heard == Some(true));
         heard.is_some()
     }
 
     /// The backup, unless somebody has ended the lease. Any wake-up is left to be found.
     pub fn backup_to_restore(&mut self) -> Option<&Backup> {
-        if self.silence() {
+        if self.take_wakeups() {
             self.owner_fifo
                 .iter()
-                .for_each(|own| fifo::ring_own(&**own));
+                .for_each(|own| fifo::wake_own(&**own));
         }
         self.backup.as_ref()
     }
@@ -56,12 +56,12 @@ impl Handle {
         for fifo in lost_fifos(state, transaction.dir()) {
             let fresh = transaction.hold_fifo(fifo)?;
             if fifo.1.is_none() {
-                let fresh = PrivateFd::new(fresh, transaction.dir().gate());
+                let fresh = PrivateFd::new(fresh, transaction.dir().fork_guard());
                 state.owner_fifo = Some(self.reactor.watch(self.id, fresh)?);
                 continue;
             }
             let mark = transaction.mark(self.id)?;
-            let mut granted = self.granted(transaction.dir().gate());
+            let mut granted = self.granted(transaction.dir().fork_guard());
             granted.mark = mark;
             if let Some(keep) = &mut granted.keep {
                 // The descriptor keeps its number, which the caller may have been told.

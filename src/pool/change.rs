@@ -21,7 +21,7 @@ impl Pool {
         policy::update(&mut transaction.ledger, &config, &ids, (update, uid), now)?;
         // Owners keep timers for these limits, and a copy of the lease.
         for id in policy::whole_gangs(&transaction.ledger, &ids) {
-            transaction.ring(id);
+            transaction.wake(id);
         }
         transaction.grows = true;
         transaction.finish().map(|_| ids)
@@ -46,7 +46,7 @@ impl Pool {
         transaction
             .recorder
             .note_partial_release(ledger, &returned, now);
-        transaction.ring(id);
+        transaction.wake(id);
         transaction.grows = true;
 
         let outcome = transaction.finish()?;

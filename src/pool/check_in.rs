@@ -73,7 +73,7 @@ impl Handle {
         transaction.reap_front(&state.watching.assignment.watch);
         let is_waiting = self.mark_responsive(state, &mut transaction)?;
         if is_waiting {
-            state.silence();
+            state.take_wakeups();
         }
         let now = transaction.now;
         let trouble = match (facts, transaction.config.clone()) {

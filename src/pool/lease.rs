@@ -327,7 +327,7 @@ impl Handle {
         lock(&self.state)
     }
 
-    pub fn granted<'a>(&'a self, _gate: &'a ForkGuard) -> MutexGuard<'a, Granted> {
+    pub fn granted<'a>(&'a self, _guard: &'a ForkGuard) -> MutexGuard<'a, Granted> {
         lock(&self.granted)
     }
 

@@ -38,7 +38,7 @@ pub(super) fn recover(
         }
         None => {
             if backup.is_none() {
-                fifo::ring_all(dir);
+                fifo::wake_all(dir);
             }
             return Err(fifo::still_held(dir));
         }
@@ -64,7 +64,7 @@ pub(super) fn recover(
     continuity.last_stamp = lost.iter().copied().fold(continuity.last_stamp, u64::max);
     continuity.missing.extend(lost);
     if has_changed {
-        fifo::ring_all(dir);
+        fifo::wake_all(dir);
     }
     if let Some(backup) = backup.filter(|it| it.is_lost(&ledger)) {
         backup.restore(&mut ledger, now);

@@ -179,7 +179,10 @@ fn own(
     facts: &HostFacts,
 ) -> Result<Lease> {
     let reactor = pool.reactor()?;
-    let owner_fifo = PrivateFd::new(transaction.hold_fifo((id, None))?, transaction.dir().gate());
+    let owner_fifo = PrivateFd::new(
+        transaction.hold_fifo((id, None))?,
+        transaction.dir().fork_guard(),
+    );
     let owner_fifo = reactor.watch(id, owner_fifo)?;
     let token = (id, transaction.entry(id)?.tenure);
     let lease = Handle::new(

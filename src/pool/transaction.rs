@@ -41,7 +41,7 @@ pub(crate) struct Transaction<'a> {
     made: MadeFifos<'a>,
     /// Each owned lease's state at the start. An owner is woken if its state changes.
     notices_before: Vec<(LeaseId, Notice)>,
-    to_ring: Vec<LeaseId>,
+    to_wake: Vec<LeaseId>,
     owed_releases: usize,
 }
 
@@ -134,7 +134,7 @@ impl<'a> Transaction<'a> {
                 dir,
                 names: Vec::new(),
             },
-            to_ring: Vec::new(),
+            to_wake: Vec::new(),
             pool,
             marks,
             ledger,
@@ -284,8 +284,8 @@ impl<'a> Transaction<'a> {
     }
 
     /// Tells a lease's owner that someone else has changed it.
-    pub fn ring(&mut self, id: LeaseId) {
-        self.to_ring.push(id);
+    pub fn wake(&mut self, id: LeaseId) {
+        self.to_wake.push(id);
     }
 
     /// Serves the queue. With a bad config nobody's turn can be known, so all go on waiting.
@@ -353,22 +353,22 @@ impl<'a> Transaction<'a> {
             // A holder that is gone needs no wake-up: its owner has left, or was woken by whoever ended
             // it.
             if now.map_or(before.waits, |now| now != before) {
-                self.to_ring.push(id);
+                self.to_wake.push(id);
             }
         }
         let dir = &self.made.dir;
         // Waking before the commit means that a kill cannot lose a wake-up.
-        self.to_ring
+        self.to_wake
             .iter()
             .chain(&waiters)
-            .try_for_each(|&id| fifo::ring(dir, id))?;
+            .try_for_each(|&id| fifo::wake(dir, id))?;
         let ledger = Arc::new(self.ledger);
         self.pool
             .local()
             .remember(self.files.commit(dir, &ledger, self.grows)?);
         self.made.names.clear();
         let has_lost_owner = |&&id: &&LeaseId| ledger.get(id).is_none_or(|it| it.owner_gone);
-        self.to_ring
+        self.to_wake
             .iter()
             .filter(has_lost_owner)
             .for_each(|&id| fifo::dismiss(dir, id));

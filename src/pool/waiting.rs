@@ -188,13 +188,13 @@ impl Handle {
             || (ready.contains(&true) && self.renew_watches(state, &ready[1..]));
         // A wake-up shows that a stuck lock has come free. Other trouble is left to the timer.
         if state.trouble.as_ref().is_some_and(|it| !is_stuck(it)) && !is_due {
-            state.silence();
+            state.take_wakeups();
             return Ok(None);
         }
         let is_audited = is_due || has_come(state.watching.audit_at);
         let is_intact = !is_audited || self.audit(state);
         Ok(if state.orphaned_at.is_some() {
-            state.silence();
+            state.take_wakeups();
             self.set_due(state, None);
             None
         } else if is_woken || !is_intact {
@@ -219,7 +219,7 @@ impl Handle {
         let poll = state.watching.assignment.poll.map(Duration::from_millis);
         let wants_facts =
             state.phase == Phase::Waiting && (is_woken || poll.is_some_and(|it| rested >= it));
-        state.silence();
+        state.take_wakeups();
         if wants_facts && poll.is_some() {
             // Rate-limited, since another process may see a GPU as free that this one sees in use, and
             // would offer it again at once.

@@ -22,7 +22,7 @@ const LONGEST_NAP: Duration = Duration::from_millis(100);
 
 pub(crate) struct Locked<'a> {
     dir: Dir<'a>,
-    gate: ForkGuard,
+    fork_guard: ForkGuard,
     is_held: Cell<bool>,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Locked<'a> {
 
     /// The descriptor is closed before any fork, though it is only the next one that may get the lock.
     fn try_take(location: &'a Location, turn: &Turn<'_>) -> Result<Option<Self>> {
-        let gate = ForkGuard::enter();
+        let fork_guard = ForkGuard::enter();
         let dir = location.open()?;
         if !turn.has_come(&dir) {
             return Ok(None);
@@ -68,7 +68,7 @@ impl<'a> Locked<'a> {
         match fs2::FileExt::try_lock_exclusive(dir.file()) {
             Ok(()) => Ok(Some(Self {
                 dir,
-                gate,
+                fork_guard,
                 is_held: Cell::new(true),
             })),
             Err(cause) if matches!(cause.kind(), WouldBlock | Interrupted) => Ok(None),
@@ -83,8 +83,8 @@ impl<'a> Locked<'a> {
         }
     }
 
-    pub fn gate(&self) -> &ForkGuard {
-        &self.gate
+    pub fn fork_guard(&self) -> &ForkGuard {
+        &self.fork_guard
     }
 }
 

@@ -131,7 +131,7 @@ impl ForkGuard {
 
 impl Drop for ForkGuard {
     fn drop(&mut self) {
-        // SAFETY: `enter` locked the mutex and saved the mask, and a Gate stays on its thread.
+        // SAFETY: `enter` locked the mutex and saved the mask, and the guard stays on its thread.
         unsafe {
             FORK_GUARD.unlock();
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.signals, std::ptr::null_mut());
@@ -148,7 +148,7 @@ pub(crate) struct PrivateFd {
 
 impl PrivateFd {
     /// The guard proves that no fork came between opening the descriptor and this call.
-    pub fn new(fd: OwnedFd, _gate: &ForkGuard) -> Self {
+    pub fn new(fd: OwnedFd, _guard: &ForkGuard) -> Self {
         PRIVATE_FDS.with(|fds| fds.push(fd.as_raw_fd()));
         Self {
             fd: ManuallyDrop::new(fd),

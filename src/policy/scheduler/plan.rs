@@ -129,7 +129,7 @@ impl Reservation {
 pub(crate) fn is_unresponsive(ticket: &Ticket, now: Now) -> bool {
     ticket
         .rung_at
-        .is_some_and(|rung| now.is_past(rung, ANSWER_MILLIS))
+        .is_some_and(|woken_at| now.is_past(woken_at, ANSWER_MILLIS))
 }
 
 /// Plans for every waiter, evicts for those that may, and grants `confirming` if its turn has come.

@@ -76,11 +76,11 @@ fn waiter_is_rung_when_the_drains_in_its_way_change() {
     let [_, all] = ["gpus=1", "gpus=8"].map(|keys| world.ask(2, keys));
     for reason in ["fan", "cable"] {
         world.drain(&[3], reason);
-        assert_eq!(world.rung(), [all]);
-        assert_eq!(world.rung(), []);
+        assert_eq!(world.woken(), [all]);
+        assert_eq!(world.woken(), []);
     }
     world.undrain(&[3]);
-    assert_eq!(world.rung(), [all]);
+    assert_eq!(world.woken(), [all]);
 }
 
 #[test]

@@ -18,12 +18,12 @@ fn answers_in_a_minute(world: &mut World) -> usize {
     let (lead, mut answers) = (world.waiting()[0], 0);
     for _ in 0..60 {
         world.now.millis += 1000;
-        let mut rung = check_in(world, lead);
-        while let Some(next) = rung.pop() {
+        let mut woken = check_in(world, lead);
+        while let Some(next) = woken.pop() {
             answers += 1;
-            rung.extend(check_in(world, next));
-            rung.sort_unstable();
-            rung.dedup();
+            woken.extend(check_in(world, next));
+            woken.sort_unstable();
+            woken.dedup();
         }
     }
     answers
@@ -105,9 +105,9 @@ fn one_late_waiter_wakes_only_a_few_of_a_long_queue() {
     world.stopped.push(queue[0]);
     world.release(holder);
     world.now.millis += 1000;
-    assert_eq!(world.rung(), queue[..17]);
+    assert_eq!(world.woken(), queue[..17]);
     world.now.millis += 3500;
-    assert_eq!(world.rung(), queue[..1]);
+    assert_eq!(world.woken(), queue[..1]);
 }
 
 #[test]
@@ -119,8 +119,8 @@ fn duty_of_a_stopped_waiter_passes_to_the_next() {
     world.stopped = vec![lead, poller];
     assert_eq!(seconds_until_held(&mut world, next), None);
     let plan = world.plan();
-    let (duty, _) = policy::assign_watches(&mut world.ledger, &plan, Some(next), world.now);
-    assert!(duty.is_lead && duty.poll.is_some());
+    let (assignment, _) = policy::assign_watches(&mut world.ledger, &plan, Some(next), world.now);
+    assert!(assignment.is_lead && assignment.poll.is_some());
 }
 
 #[test]
@@ -131,9 +131,9 @@ fn first_new_waiter_lists_the_devices_behind_a_released_lead() {
     let lead = world.ledger.get_mut(queue[0]).unwrap();
     lead.ticket.as_mut().unwrap().rules = 0;
     let plan = world.plan();
-    let duty = |id| policy::assign_watches(&mut world.ledger, &plan, Some(id), world.now).0;
+    let assignment = |id| policy::assign_watches(&mut world.ledger, &plan, Some(id), world.now).0;
     assert_eq!(
-        queue.map(duty).map(|it| it.lists_devices),
+        queue.map(assignment).map(|it| it.lists_devices),
         [false, true, false]
     );
 }

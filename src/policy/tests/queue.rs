@@ -127,8 +127,8 @@ fn hand_over_rings_few_however_long_the_queue_is() {
     (0..100).for_each(|_| _ = world.ask(1, "gpus=8"));
     policy::force_end(&mut world.ledger, holder, world.now);
     let plan = world.plan();
-    let (_, rung) = policy::assign_watches(&mut world.ledger, &plan, None, world.now);
-    assert_eq!(rung, [plan.queue[0]]);
+    let (_, woken) = policy::assign_watches(&mut world.ledger, &plan, None, world.now);
+    assert_eq!(woken, [plan.queue[0]]);
 }
 
 #[test]

@@ -117,23 +117,23 @@ impl World {
         id
     }
 
-    /// One transaction, and then one for each waiter that it rings, until nobody is rung.
+    /// One transaction, and then one for each waiter that it wakes, until nobody is woken.
     pub fn settle(&mut self, mut caller: Option<LeaseId>) {
-        let mut rung = Vec::new();
+        let mut woken = Vec::new();
         for _ in 0..10_000 {
             policy::reap(&mut self.ledger, &[], self.now);
             let plan = policy::schedule(&mut self.ledger, &self.config, caller, self.now);
-            rung.extend(policy::assign_watches(&mut self.ledger, &plan, caller, self.now).1);
-            rung.retain(|id| !self.stopped.contains(id) && self.is_waiting(*id));
+            woken.extend(policy::assign_watches(&mut self.ledger, &plan, caller, self.now).1);
+            woken.retain(|id| !self.stopped.contains(id) && self.is_waiting(*id));
             // The last first, so that nothing depends on waiters waking in order.
-            let Some(&next) = rung.last() else {
+            let Some(&next) = woken.last() else {
                 return;
             };
-            rung.retain(|&id| id != next);
+            woken.retain(|&id| id != next);
             caller = Some(next);
             self.call(next);
         }
-        panic!("the waiters keep ringing each other");
+        panic!("the waiters keep waking each other");
     }
 
     fn call(&mut self, id: LeaseId) {
@@ -225,12 +225,12 @@ impl World {
         policy::schedule(&mut self.ledger.clone(), &self.config, None, self.now)
     }
 
-    /// Who is rung by the next transaction. They then answer.
-    pub fn rung(&mut self) -> Vec<LeaseId> {
+    /// Who is woken by the next transaction. They then answer.
+    pub fn woken(&mut self) -> Vec<LeaseId> {
         let plan = self.plan();
-        let rung = policy::assign_watches(&mut self.ledger, &plan, None, self.now).1;
+        let woken = policy::assign_watches(&mut self.ledger, &plan, None, self.now).1;
         self.pass(0);
-        rung
+        woken
     }
 
     pub fn status(&self, id: LeaseId) -> LeaseStatus {

@@ -126,7 +126,7 @@ pub enum Standing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Decision {
     pub ledger: Version,
-    pub ring: Pids,
+    pub to_wake: Pids,
     pub standing: Standing,
 }
 
@@ -205,10 +205,10 @@ impl Decisions {
             return decision;
         }
         let mut ledger = serde_json::from_str(self.json(input.ledger)).unwrap();
-        let (ring, standing) = self.transact(&mut ledger, input);
+        let (to_wake, standing) = self.transact(&mut ledger, input);
         let decision = Decision {
             ledger: self.store(serde_json::to_string(&ledger).unwrap()),
-            ring,
+            to_wake,
             standing,
         };
         self.decided.insert(input, decision);
@@ -274,7 +274,7 @@ impl Decisions {
         }
         let plan = policy::schedule(ledger, config, has_facts.then_some(id), now);
         let owner = call.is_by_owner().then_some(id);
-        let (assignment, ring) = policy::assign_watches(ledger, &plan, owner, now);
+        let (assignment, to_wake) = policy::assign_watches(ledger, &plan, owner, now);
         let standing = match ledger.get(id).filter(|entry| !entry.owner_gone) {
             None if call == Call::Drain => Standing::Draining,
             None => Standing::Gone,
@@ -286,6 +286,6 @@ impl Decisions {
                 gpus: std::array::from_fn(|gpu| entry.held_slots().any(|slot| slot == gpu)),
             },
         };
-        (ring.into_iter().map(owner_of).collect(), standing)
+        (to_wake.into_iter().map(owner_of).collect(), standing)
     }
 }

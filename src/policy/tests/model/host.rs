@@ -25,8 +25,8 @@ enum Step {
     /// Reap, admit, schedule and assign watches, on what was read.
     Decide(Input),
     /// Wake one more waiter, or commit once all are woken.
-    RingOrCommit(Decision),
-    /// There is nobody left to ring, unless the order is sabotaged.
+    WakeOrCommit(Decision),
+    /// There is nobody left to wake, unless the order is sabotaged.
     Unlock(Pids, Standing),
     Watch(Standing),
     Rest(Standing),
@@ -88,7 +88,7 @@ impl Process {
         use Step::*;
         matches!(
             self.step,
-            Read(_) | Decide(_) | RingOrCommit(_) | Unlock(..)
+            Read(_) | Decide(_) | WakeOrCommit(_) | Unlock(..)
         )
     }
 
@@ -261,7 +261,7 @@ impl Host {
             Action::Stall(pid) => {
                 self.ledger = decisions.age_fully(self.ledger);
                 let process = &mut self.processes[pid];
-                process.is_late = matches!(process.step, Step::Decide(_) | Step::RingOrCommit(_));
+                process.is_late = matches!(process.step, Step::Decide(_) | Step::WakeOrCommit(_));
             }
         }
     }
@@ -292,16 +292,19 @@ impl Host {
             Step::Decide(input) => {
                 let decision = decisions.decide(input);
                 self.has_lost_a_request |= process.has_fifo && decision.standing == Standing::Gone;
-                Step::RingOrCommit(decision)
+                Step::WakeOrCommit(decision)
             }
-            Step::RingOrCommit(decision)
-                if decision.ring != Pids::default()
+            Step::WakeOrCommit(decision)
+                if decision.to_wake != Pids::default()
                     && sabotage != Some(Sabotage::RingAfterCommit) =>
             {
-                let ring = self.ring_first(decision.ring);
-                Step::RingOrCommit(Decision { ring, ..decision })
+                let to_wake = self.wake_first(decision.to_wake);
+                Step::WakeOrCommit(Decision {
+                    to_wake,
+                    ..decision
+                })
             }
-            Step::RingOrCommit(decision) => {
+            Step::WakeOrCommit(decision) => {
                 self.ledger = match std::mem::take(&mut process.is_late) {
                     true => decisions.age_fully(decision.ledger),
                     false => decision.ledger,
@@ -309,19 +312,19 @@ impl Host {
                 if let Standing::Holding { gpus } = decision.standing {
                     (process.gpus, self.timeouts) = (gpus, 0);
                 }
-                Step::Unlock(decision.ring, decision.standing)
+                Step::Unlock(decision.to_wake, decision.standing)
             }
-            Step::Unlock(ring, standing) if ring != Pids::default() => {
-                Step::Unlock(self.ring_first(ring), standing)
+            Step::Unlock(to_wake, standing) if to_wake != Pids::default() => {
+                Step::Unlock(self.wake_first(to_wake), standing)
             }
             Step::Unlock(_, standing) => Step::Watch(standing),
             Step::Watch(standing) => Step::Rest(standing),
         }
     }
 
-    /// Gives those that remain to be rung.
-    fn ring_first(&mut self, ring: Pids) -> Pids {
-        let mut pids = ring.iter();
+    /// Gives those that remain to be woken.
+    fn wake_first(&mut self, to_wake: Pids) -> Pids {
+        let mut pids = to_wake.iter();
         if let Some(first) = pids.next() {
             self.processes[first].is_rung = self.processes[first].has_fifo;
         }
