@@ -1,11 +1,12 @@
-//! The library's modules form layers, with no import circle.
+//! The modules of the library, and those of the command, form layers with no import circle.
 
 use std::fs;
 use std::path::Path;
 
 /// Each module uses only those before it.
-const LAYERS: &str = "error limits text units program ledger sys inventory request config policy store \
+const LIBRARY: &str = "error limits text units program ledger sys inventory request config policy store \
                       liveness history report pool doctor ffi";
+const COMMAND: &str = "failure sys tasks supervisor ui args commands spark jobs";
 
 /// A file's code, or that of all files in a directory, without comments and unit tests.
 fn code(path: &Path) -> String {
@@ -29,10 +30,19 @@ fn names(text: &str) -> impl Iterator<Item = &str> {
 }
 
 #[test]
-fn no_module_uses_a_later_one() {
-    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let layers: Vec<&str> = LAYERS.split_whitespace().collect();
-    let root = code(&src.join("lib.rs"));
+fn no_module_of_the_library_uses_a_later_one() {
+    assert_layered("src/lib.rs", LIBRARY);
+}
+
+#[test]
+fn no_module_of_the_command_uses_a_later_one() {
+    assert_layered("src/cli/main.rs", COMMAND);
+}
+
+fn assert_layered(root: &str, layers: &str) {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(root);
+    let (src, root) = (root.parent().unwrap(), code(&root));
+    let layers: Vec<&str> = layers.split_whitespace().collect();
     let exports: Vec<Vec<&str>> = root
         .split("pub use ")
         .skip(1)

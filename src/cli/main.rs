@@ -10,6 +10,7 @@ mod jobs;
 mod spark;
 mod supervisor;
 mod sys;
+mod tasks;
 mod ui;
 
 use std::ffi::OsString;

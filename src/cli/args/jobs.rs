@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, ArgGroup, Command, value_parser};
 
 use super::grammar::{duration, flag, quiet, running, valued, with_keys};
 use super::help::rare;
-use crate::jobs::tasks::parse_array;
+use crate::tasks::parse_array;
 
 pub fn submit(submit: Command) -> Command {
     let after = |name, help| {

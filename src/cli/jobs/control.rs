@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::directory::{JobDir, shown};
 use super::job::Job;
 use super::progress::Progress;
-use super::tasks::TaskSet;
 use super::{dispatcher, pause};
 use crate::failure::{Context, Failure, Result};
 use crate::supervisor::channel::{Channel, Listener};
 use crate::sys::descriptors::wait_readable;
+use crate::tasks::TaskSet;
 
 const SOCKET: &str = "control";
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -13,9 +13,9 @@ use serde::Deserialize;
 use super::lines::{Commands, LineReader};
 use super::record::{Record, State};
 use super::spec::{FORMAT, Spec, Work};
-use super::tasks::TaskSet;
 use crate::failure::{Context, Failure, Result};
 use crate::sys::{byte_locks, descriptors};
+use crate::tasks::TaskSet;
 
 const SPEC: &str = "job.json";
 const ENVIRONMENT: &str = "environment";

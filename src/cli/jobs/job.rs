@@ -6,8 +6,8 @@ use super::directory::{JobDir, Lock};
 use super::progress::Progress;
 use super::record::{Record, State};
 use super::spec::Spec;
-use super::tasks::{self, TaskSet};
 use crate::failure::{Failure, Result};
+use crate::tasks::{self, TaskSet};
 
 pub struct Job {
     pub dir: JobDir,

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::tasks::{MOST_TASKS, too_many};
+use crate::tasks::{MOST_TASKS, too_many};
 
 const MOST_BYTES: u64 = 256 << 20;
 /// Linux passes no longer argument to `sh -c`.

@@ -18,7 +18,6 @@ mod record;
 mod spec;
 mod store;
 mod task;
-pub mod tasks;
 mod updates;
 mod worker;
 

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::directory::{self, Durability, JobDir, Lock};
 use super::record::{Record, State};
 use super::spec::Spec;
-use super::tasks::{self, TaskSet};
 use crate::failure::{Context, Result};
+use crate::tasks::{self, TaskSet};
 
 const FILE: &str = "progress.json";
 

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use gpudibs::{Options, Request};
 use serde::{Deserialize, Serialize};
 
-use super::tasks::TaskSet;
 use crate::args;
 use crate::failure::Result;
 use crate::supervisor::Survivors;
+use crate::tasks::TaskSet;
 
 /// The version of a job's files.
 pub const FORMAT: u32 = 1;

@@ -11,8 +11,8 @@ use rustix::fs::{FlockOperation, flock};
 
 use super::directory::{self, Durability, JobDir, make_private_dir, private_file, shown};
 use super::job::Job;
-use super::tasks::{self, TaskSet};
 use crate::failure::{Context, Failure, Result};
+use crate::tasks::{self, TaskSet};
 use crate::ui::output::warn;
 
 pub struct Store {

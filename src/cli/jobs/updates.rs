@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::directory::{self, Durability, JobDir, Lock, shown};
 use super::pause;
 use super::spec::Spec;
-use super::tasks::TaskSet;
 use crate::args;
 use crate::failure::{Context, Failure, Result};
+use crate::tasks::TaskSet;
 
 const FILE: &str = "updates.json";
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -13,7 +13,7 @@ use crate::jobs::directory::shown;
 use crate::jobs::job::Job;
 use crate::jobs::pause;
 use crate::jobs::store::Store;
-use crate::jobs::tasks::{self, TaskSet};
+use crate::tasks::{self, TaskSet};
 use crate::ui::output::{print, say};
 
 /// Prints the tasks' logs one after another. With `--follow`, it stays with each until its task is over.

@@ -20,8 +20,8 @@ use crate::jobs::job::Job;
 use crate::jobs::lines::{self, Commands};
 use crate::jobs::spec::{self, Dependency, Spec, Word, Work};
 use crate::jobs::store::Store;
-use crate::jobs::tasks::{self, Array};
 use crate::jobs::{logind, now};
+use crate::tasks::{self, Array};
 use crate::ui::output::{print, say, warn};
 
 pub fn submit(options: &Options, matches: &ArgMatches, words: &[OsString]) -> Result<Exit> {
