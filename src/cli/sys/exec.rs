@@ -12,10 +12,7 @@ use super::signals::{self, Signals};
 pub fn exec(command: &mut Command, keep: [Option<RawFd>; 2], signals: &Signals) -> io::Error {
     let inherited = signals.inherited();
     let prepare = move || {
-        for fd in keep.into_iter().flatten() {
-            // SAFETY: this changes only a flag of the descriptor.
-            unsafe { libc::fcntl(fd, libc::F_SETFD, 0) };
-        }
+        set_flags(keep, 0);
         inherited.restore();
         Ok(())
     };
@@ -23,5 +20,14 @@ pub fn exec(command: &mut Command, keep: [Option<RawFd>; 2], signals: &Signals) 
     let cause = unsafe { command.pre_exec(prepare) }.exec();
     // Reporting the failure to a closed pipe must not change the exit code.
     signals::block_all();
+    // `close_inherited` tells this program's own descriptors by this flag.
+    set_flags(keep, libc::FD_CLOEXEC);
     cause
+}
+
+fn set_flags(fds: [Option<RawFd>; 2], flags: i32) {
+    for fd in fds.into_iter().flatten() {
+        // SAFETY: this changes only a flag of the descriptor.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, flags) };
+    }
 }
