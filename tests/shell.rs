@@ -304,6 +304,23 @@ fn another_user_cannot_release_a_lease() {
     assert_eq!(pool.status().state_of(&lease), "held");
 }
 
+#[test_with::root()]
+#[test]
+fn another_users_holder_of_the_same_name_does_not_spare_a_waiter() {
+    let pool = TestPool::new();
+    pool.wait_empty();
+    let run = "run -g 8 --name dev -- cat";
+    let _theirs = pool.gpudibs_as(Identity::user(61_001), run).start();
+    pool.wait_status("their grant", |it| it.leases_in("held").len() == 1);
+    let _ours = pool.waiter("--name dev");
+    pool.run("cancel dev --waiting").succeeds();
+    let status = pool.status();
+    assert_eq!(
+        (status.leases().len(), status.leases_in("held").len()),
+        (1, 1)
+    );
+}
+
 #[test]
 fn status_is_the_default_command_and_shows_holders_and_the_queue() {
     let pool = TestPool::new();

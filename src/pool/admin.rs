@@ -18,6 +18,12 @@ pub struct Released {
 }
 
 impl Pool {
+    /// The leases that an id, name or app stands for in calls such as [`release`](Self::release).
+    pub fn look_up(&self, lease: &str) -> Result<Vec<LeaseId>> {
+        let transaction = Transaction::open(&self.0, false)?;
+        policy::look_up(&transaction.ledger, lease, users::current())
+    }
+
     /// Releases a lease by its id, name or app, and gives nothing if it was already gone.
     /// `force` ends it whatever still runs on its devices.
     pub fn release(&self, lease: &str, force: bool) -> Result<Vec<Released>> {

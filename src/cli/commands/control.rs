@@ -22,12 +22,12 @@ pub fn named_or_own(matches: &ArgMatches) -> Result<Vec<String>> {
     }
 }
 
-/// Whether a word is the lease's id, name or app.
-pub fn is_named(lease: &LeaseStatus, word: &str) -> bool {
-    word.parse().is_ok_and(|id: LeaseId| id == lease.id)
-        || [&lease.name, &lease.app]
-            .iter()
-            .any(|it| it.as_deref() == Some(word))
+/// The leases that the pool takes this id, name or app to mean.
+pub fn named(pool: &Pool, word: &str) -> Result<Vec<LeaseStatus>> {
+    let ids = pool.look_up(word)?;
+    let mut leases = pool.snapshot()?.leases;
+    leases.retain(|it| ids.contains(&it.id));
+    Ok(leases)
 }
 
 /// Runs `suspend` or `resume`, and then says what state each lease is in.

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use clap::ArgMatches;
 use gpudibs::{Options, Pool};
 
-use super::control::is_named;
+use super::control::named;
 use super::run::{self, Mode, RunSpec, program};
 use super::waiting::AcquireSpec;
 use crate::args;
@@ -21,14 +21,7 @@ const PROGRAM: &str = "gpudibs-shell";
 
 /// Whether every lease with this id, name or app is that of a `gpudibs shell`.
 pub fn is_shell(pool: &Pool, word: &str) -> bool {
-    pool.snapshot().is_ok_and(|snapshot| {
-        let mut named = snapshot
-            .leases
-            .iter()
-            .filter(|it| is_named(it, word))
-            .peekable();
-        named.peek().is_some() && named.all(|it| it.program == PROGRAM)
-    })
+    named(pool, word).is_ok_and(|all| !all.is_empty() && all.iter().all(|it| it.program == PROGRAM))
 }
 
 pub fn shell(mut options: Options, matches: &ArgMatches) -> Result<Exit> {

@@ -7,7 +7,7 @@ use gpudibs::{LeaseState, Options, Pool};
 
 use super::target::{NO_SUCH_JOB, Target};
 use crate::args;
-use crate::commands::control::{describe_all, is_named, try_each};
+use crate::commands::control::{describe_all, named, try_each};
 use crate::failure::{Exit, Failure, Result};
 use crate::jobs::control::{self, Change};
 use crate::jobs::pause;
@@ -118,10 +118,9 @@ fn cancel_lease(
 ) -> Result<()> {
     let pool = Pool::open_with(options)?;
     if spares_running {
-        let leases = pool.snapshot()?.leases;
+        let leases = named(&pool, word)?;
         let is_waiting = |state| matches!(state, LeaseState::Waiting | LeaseState::Suspended);
-        let mut holders = leases.iter().filter(|it| !is_waiting(it.state));
-        if let Some(holder) = holders.find(|it| is_named(it, word)) {
+        if let Some(holder) = leases.iter().find(|it| !is_waiting(it.state)) {
             say(format_args!(
                 "lease {} is not waiting, so it stays",
                 holder.id
