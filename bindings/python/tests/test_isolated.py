@@ -34,6 +34,13 @@ STUBBORN = """
         sys.stdin.read()
 """
 
+# As on a busy host, the caller still has the lease a while after the call's end.
+SLOW_TO_RELEASE = """
+    import time
+    release = gpudibs.Lease.release
+    gpudibs.Lease.release = lambda lease: (time.sleep(0.5), release(lease))
+"""
+
 
 def mask():
     return os.environ["CUDA_VISIBLE_DEVICES"]
@@ -208,7 +215,7 @@ def test_nothing_is_left_of_a_stubborn_call(start, end, said):
 
 
 def test_evict_kill_ends_the_call_and_spares_its_caller(start, cli):
-    program = start(STUBBORN)
+    program = start(SLOW_TO_RELEASE + STUBBORN)
     keeper = program.line().split()[0]
     until(lambda: Path(f"/proc/{keeper}/comm").read_text() == "gpudibs-keeper\n")
     evict = subprocess.run(

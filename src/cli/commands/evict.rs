@@ -110,6 +110,8 @@ struct Holder<'a> {
     pool: &'a Pool,
     /// As it was last seen.
     lease: LeaseStatus,
+    /// Whether a keeper was at work when the stop began.
+    had_keeper: bool,
     kill_at: Instant,
     next_poll: Instant,
     /// The processes that the stop was last given.
@@ -128,14 +130,17 @@ impl<'a> Holder<'a> {
         };
         let holder = |lease: &LeaseStatus| {
             let grace = Duration::from_millis(lease.stop.as_ref()?.remaining_ms);
-            Some(Self {
+            let mut holder = Self {
                 pool,
                 lease: lease.clone(),
+                had_keeper: false,
                 kill_at: Instant::now() + grace,
                 next_poll: Instant::now(),
                 found: Vec::new(),
                 sent: Vec::new(),
-            })
+            };
+            holder.had_keeper = holder.keepers().iter().any(is_working_keeper);
+            Some(holder)
         };
         Ok(snapshot
             .leases
@@ -166,12 +171,13 @@ impl<'a> Holder<'a> {
         found
     }
 
-    /// A keeper, or the `run` itself, which is alone between two attempts.
+    /// A keeper, or an owner that starts keepers. That one is alone between two attempts, and from its
+    /// keeper's end until it releases.
     fn is_supervisor(&self, process: &Process) -> bool {
-        let is_named = |name: &CStr| process.name.as_bytes() == name.to_bytes();
-        let is_run =
-            process.pid == self.lease.pid && (is_named(c"gpudibs") || is_named(WORKER_NAME));
-        (is_run || is_named(KEEPER_NAME)) && !process.is_paused
+        let starts_keepers =
+            self.had_keeper || is_named(process, c"gpudibs") || is_named(process, WORKER_NAME);
+        let is_owner = process.pid == self.lease.pid && !process.is_paused;
+        (is_owner && starts_keepers) || is_working_keeper(process)
     }
 
     /// None if a supervisor is at work. A second TERM could cut a checkpoint short, and one
@@ -252,6 +258,14 @@ impl Job for Holder<'_> {
             self.sent.push((signal, process.clone()));
         }
     }
+}
+
+fn is_working_keeper(process: &Process) -> bool {
+    is_named(process, KEEPER_NAME) && !process.is_paused
+}
+
+fn is_named(process: &Process, name: &CStr) -> bool {
+    process.name.as_bytes() == name.to_bytes()
 }
 
 /// False if another process has its pid by now.
