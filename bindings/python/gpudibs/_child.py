@@ -1,7 +1,7 @@
 """The program that runs one call of an `isolated` function.
 
-It forks at once. The child makes the call, and the parent stays as the keeper: a
-subreaper that runs none of the user's code, so it can always end what the call started.
+It forks once it is attached. The child makes the call, and the parent stays as the keeper:
+a subreaper that runs none of the user's code, so it can always end what the call started.
 This file is run by its path, and does not import the package.
 """
 
@@ -22,6 +22,8 @@ from typing import IO, Any, NoReturn
 # What the caller sends to the keeper, which ignores the signals that a terminal sends.
 STOP = signal.SIGRTMIN
 KILL = signal.SIGRTMIN + 1
+# What the keeper waits for on its standard input, before it forks.
+START = b"."
 # The keeper's status is this plus the signal that killed the call, as in a shell.
 SIGNALLED = 128
 
@@ -168,6 +170,10 @@ def _main(caller: int, request_fd: int, outcome_fd: int) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals())
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     _signal_at_death_of(caller, KILL)
+    if os.read(0, 1) != START:
+        os._exit(1)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
     keeper = os.getpid()
     if worker := os.fork():
         os.close(request_fd)

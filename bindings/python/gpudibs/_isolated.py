@@ -150,8 +150,11 @@ def _attempt(
     command = [sys.executable, *flags, _child.__file__, *map(str, [os.getpid(), *fds])]
     notice = None
     # Not multiprocessing, which refuses to start a process from a daemonic worker.
-    with lease.popen(command, pass_fds=fds, stdin=subprocess.DEVNULL) as keeper:
+    with lease.popen(command, pass_fds=fds, stdin=subprocess.PIPE) as keeper:
         try:
+            # Not sooner: a failure in `popen` kills only the keeper, not what it started.
+            with suppress(BrokenPipeError):
+                os.write(cast("IO[bytes]", keeper.stdin).fileno(), _child.START)
             while keeper.poll() is None and not notice:
                 notice = lease._sleep_until_stop(SLICE_S)
             if notice:

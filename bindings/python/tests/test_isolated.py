@@ -226,6 +226,18 @@ def test_evict_kill_ends_the_call_and_spares_its_caller(start, cli):
     program.finish()
 
 
+def test_a_call_does_not_begin_before_it_is_attached(monkeypatch, tmp_path):
+    def interrupt(_pool, _lease, pids, _count):
+        waits = Path(f"/proc/{pids[0]}/wchan")
+        until(lambda: (tmp_path / "began").exists() or "pipe" in waits.read_text())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(gpudibs._native, "pool_attach", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        gpudibs.isolated(Path.touch)(tmp_path / "began")
+    assert not (tmp_path / "began").exists() and states() == []
+
+
 def test_a_call_may_return_during_its_grace():
     @gpudibs.isolated(grace="1h", name="call")
     def work():
