@@ -19,6 +19,8 @@ from ._processes import all_pids, descendants, send
 
 HEARTBEAT_S = 1
 _SILENCE_S = 3
+# A process may fork during a scan. The bound is for a pool that replaces its workers.
+_MOST_SCANS = 5
 _PROGRAM = (
     "import sys; sys.path.append(sys.argv[1]); "
     "from gpudibs._watchdog import main; main(*sys.argv[2:])"
@@ -79,9 +81,14 @@ def kill_children(parent: int, lease: str, fifo: str) -> None:
                         return True
         return False
 
-    # Only descendants count for the FIFO, since the oldest waiter has it open too.
-    found = {*filter(has_mask, all_pids()), *filter(has_fifo, descendants(parent))}
-    send(sorted(found), signal.SIGKILL)
+    killed: set[int] = set()
+    for _ in range(_MOST_SCANS):
+        # Only descendants count for the FIFO, since the oldest waiter has it open too.
+        found = {*filter(has_mask, all_pids()), *filter(has_fifo, descendants(parent))}
+        if found <= killed:
+            return
+        send(sorted(found - killed), signal.SIGKILL)
+        killed |= found
 
 
 def main(pid: str, lease: str, fifo: str) -> None:

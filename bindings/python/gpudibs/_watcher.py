@@ -119,7 +119,9 @@ class Watcher:
         cause = _CAUSES.get(notice.cause, f"was {notice.cause}")
         if self._exits():
             left = round(notice.seconds_left())
-            return f"{lease} {cause}. This process ends in {left}s, so save your work."
+            return (
+                f"{lease} {cause}. This process ends within {left}s, so save your work."
+            )
         return (
             f"{lease} {cause}. Save your work, and end this process to free the GPUs."
         )
@@ -133,5 +135,6 @@ class Watcher:
         kill_children(os.getpid(), lease.id, fifo)
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(_HANDLER_S)
+        kill_children(os.getpid(), lease.id, fifo)
         # Process 1 of a container cannot kill itself.
         os._exit(128 + signal.SIGKILL)

@@ -4,13 +4,15 @@ import json
 import os
 import signal
 import time
-from subprocess import STDOUT
+from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
 
 import pytest
 
 import gpudibs
 from support import DEADLINE_S, HOLD_ALL, is_running, states, until
 
+IGNORES_TERM = "ctypes.CDLL(None).sleep(1000)"
 PAUSED = "input()  # The test pauses it here."
 
 
@@ -78,7 +80,7 @@ def test_a_notebook_hears_of_the_stop_again_in_its_next_cell(start):
     ("work", "status"),
     [
         ("input()", -signal.SIGTERM),
-        ("signal.signal(15, signal.SIG_IGN); ctypes.CDLL(None).sleep(1000)", 137),
+        (IGNORES_TERM, 137),
         ("ctypes.PyDLL(None).sleep(1000)", -signal.SIGKILL),
         (PAUSED, -signal.SIGKILL),
     ],
@@ -94,6 +96,8 @@ def test_exit_ends_the_process_and_its_children_under_the_lease(start, work, sta
         daemon = subprocess.getoutput("sleep 1000 >/dev/null 2>&1 & echo $!")
         if not (forked := os.fork()):
             time.sleep(1000)
+        if {work == IGNORES_TERM}:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
         print(earlier, later, daemon, forked)
         {work}
     """)
@@ -106,6 +110,22 @@ def test_exit_ends_the_process_and_its_children_under_the_lease(start, work, sta
     # The ledger counts in whole milliseconds.
     assert time.monotonic() - asked >= 0.999 and is_running(earlier)
     until(lambda: states() == [] and not any(map(is_running, children)))
+
+
+def test_killing_children_looks_again_for_one_that_a_scan_missed(monkeypatch):
+    from gpudibs import _watchdog
+
+    lease = f"test-{os.getpid()}"
+    env = {**os.environ, "GPUDIBS_LEASE": lease}
+    pair = [Popen(["cat"], stdin=PIPE, env=env) for _ in range(2)]
+    pids = [each.pid for each in pair]
+    until(lambda: all(Path(f"/proc/{pid}/environ").read_bytes() for pid in pids))
+    scans = iter([pids[:1]])
+    monkeypatch.setattr(_watchdog, "all_pids", lambda: next(scans, pids))
+    _watchdog.kill_children(os.getpid(), lease, "no FIFO")
+    for each in pair:
+        each.communicate()
+        assert each.returncode == -signal.SIGKILL
 
 
 def test_a_release_during_the_grace_saves_the_process(start):
@@ -127,10 +147,10 @@ def test_a_release_during_the_grace_saves_the_process(start):
 @pytest.mark.parametrize(
     ("keys", "cause", "news"),
     [
-        ("idle_timeout='300ms'", "idle", "This process ends in"),
-        ("", "idle", "This process ends in"),
+        ("idle_timeout='300ms'", "idle", "This process ends within"),
+        ("", "idle", "This process ends within"),
         ("on_stop='warn'", "idle", "end this process"),
-        ("idle_timeout='1h'", "evicted", "This process ends in"),
+        ("idle_timeout='1h'", "evicted", "This process ends within"),
         ("idle_timeout='off'", "evicted", "end this process"),
     ],
 )
@@ -148,7 +168,7 @@ def test_idleness_implies_exit(start, idle_gpu, state_dir, keys, cause, news):
         until(lambda: waiter.wait(0.1) or states()[0] == "stopping")
         said = program.line()
         assert cause in said and news in said
-        if "ends in" in news:
+        if "ends within" in news:
             assert waiter.wait(DEADLINE_S)
 
 
