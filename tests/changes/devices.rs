@@ -41,7 +41,7 @@ fn history_charges_each_device_once() {
     );
     assert_eq!(history.users[0].leases, 1);
     let shown = pool.run("history").succeeds().stdout;
-    assert_eq!(shown.matches("keeps its other GPUs").count(), 1, "{shown}");
+    assert_eq!(shown.matches("the lease goes on").count(), 1, "{shown}");
 }
 
 #[test]

@@ -113,7 +113,7 @@ fn detail(event: &Event) -> String {
         event.program.clone(),
         (event.attempt > 1).then(|| format!("attempt {}", event.attempt)),
         event.held_ms.map(held),
-        event.partial.then(|| "keeps its other GPUs".to_owned()),
+        event.partial.then(|| "the lease goes on".to_owned()),
         event.exit_code.map(|code| format!("exit {code}")),
         event
             .signal
