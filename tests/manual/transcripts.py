@@ -19,6 +19,8 @@ VARYING = [
     (r"(?:(?<=\) )|(?<=for )|(?<=  ))\d+s\b|\w+(?= left\))", DURATION),
     # A pid in a sentence, or in the column after the user.
     (r"(?:(?<=pid )|(?<=demo  ))\d+", r"\d+"),
+    # On a busy host, `cancel` returns before the job has ended.
+    (r"(?<=\d: )cancelled\Z", r"(?:cancelled|running; what runs has had TERM.*)"),
     (r"\s+", r"\s+"),
 ]
 # These change nothing, so they are repeated until the pool has caught up with the page.

@@ -14,6 +14,7 @@ mod board;
 mod footprint;
 mod overnight;
 
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -29,6 +30,11 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(30);
 fn setting(name: &str) -> Option<u64> {
     let text = std::env::var(name).ok()?;
     Some(text.parse().expect(name))
+}
+
+/// Not by `eprintln`, which the harness would hide when the test passes.
+fn report_skipped(part: &str) {
+    writeln!(std::io::stderr(), "skipped, as it needs root: {part}").unwrap();
 }
 
 /// The least that has to happen, so that no part of the mix can drop out unnoticed.
@@ -58,6 +64,9 @@ fn soak() {
     let seed = setting("SOAK_SEED").unwrap_or(1);
     let mut random = Rng::with_seed(seed);
     let arena = Arena::new(None, &mut random);
+    if !arena.has_containers {
+        report_skipped("the soak's containers");
+    }
     let board = arena.board;
     let quotas = quotas(grants, kills, arena.has_containers);
     let are_met = || {

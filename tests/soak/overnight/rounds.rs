@@ -53,7 +53,10 @@ impl Disturbance {
             Daemon,
             Housekeeping,
         ];
-        all.extend(disk::can_fill().then_some(FullDisk));
+        match disk::can_fill() {
+            true => all.push(FullDisk),
+            false => crate::report_skipped("the soak's full disk"),
+        }
         all
     }
 
