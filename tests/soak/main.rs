@@ -34,7 +34,7 @@ fn setting(name: &str) -> Option<u64> {
 
 /// Not by `eprintln`, which the harness would hide when the test passes.
 fn report_skipped(part: &str) {
-    writeln!(std::io::stderr(), "skipped, as it needs root: {part}").unwrap();
+    _ = writeln!(std::io::stderr(), "skipped, as it needs root: {part}");
 }
 
 /// The least that has to happen, so that no part of the mix can drop out unnoticed.

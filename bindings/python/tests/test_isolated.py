@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import gpudibs
+from gpudibs._processes import descendants
 from support import DEADLINE_S, is_running, states, until
 
 UNPICKLABLE = threading.Lock()
@@ -226,16 +227,21 @@ def test_evict_kill_ends_the_call_and_spares_its_caller(start, cli):
     program.finish()
 
 
-def test_a_call_does_not_begin_before_it_is_attached(monkeypatch, tmp_path):
+def test_a_call_does_not_begin_before_it_is_attached(monkeypatch):
+    def is_ready(keeper):
+        status = Path(f"/proc/{keeper}/status").read_text()
+        return "State:\tS" in status and "SigBlk:\t0000" not in status
+
     def interrupt(_pool, _lease, pids, _count):
-        waits = Path(f"/proc/{pids[0]}/wchan")
-        until(lambda: (tmp_path / "began").exists() or "pipe" in waits.read_text())
+        until(lambda: is_ready(pids[0]))
+        started.extend(descendants(pids[0]))
         raise KeyboardInterrupt
 
+    started = []
     monkeypatch.setattr(gpudibs._native, "pool_attach", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        gpudibs.isolated(Path.touch)(tmp_path / "began")
-    assert not (tmp_path / "began").exists() and states() == []
+        gpudibs.isolated(time.sleep)(DEADLINE_S)
+    assert started == [] and states() == []
 
 
 def test_a_call_may_return_during_its_grace():

@@ -26,7 +26,7 @@ pub fn end_after(work: impl FnOnce() -> Exit) -> ! {
 /// Returns the child's pid, or `None` in the child, which must go on to `end_after`.
 pub fn fork() -> Result<Option<u32>> {
     // SAFETY: libc keeps its allocator usable across a fork. The only other threads are NVML's, whose
-    // state a child never uses, and a watchdog's, which shares nothing that it changes.
+    // state a child never uses, and a watchdog's, which only polls descriptors.
     match unsafe { libc::fork() } {
         ..0 => Err(io::Error::last_os_error()).cannot("start a process"),
         0 => Ok(None),
