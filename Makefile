@@ -91,8 +91,10 @@ lint-c:
 	$(CXX) -std=c++17 $(STRICT_C) $(wildcard include/*.hpp include/*/*.hpp examples/*/*.cpp)
 	$(CXX) -std=c++20 $(STRICT_C) include/gpudibs.hpp
 
+# --all-targets leaves out these two benchmarks, since `cargo bench` must not run them.
 lint-rust:
 	cargo fmt --check
+	cargo clippy --locked --all-features --bench placement --bench stand_in -- -D warnings
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 
 .PHONY: test-python lint-python

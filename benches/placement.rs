@@ -29,6 +29,7 @@ fn idle_host(gpus: usize, wiring: Wiring) -> Choice {
         costs: vec![0; gpus],
         links: (0..gpus).flat_map(row).collect(),
         ties_to_free: (0..gpus).map(|a| row(a).map(u64::from).sum()).collect(),
+        is_favoured: vec![false; gpus],
         least_link: 0,
     }
 }
