@@ -243,7 +243,7 @@ fn waiter_keeps_its_place_across_a_lock_stall_longer_than_its_lock_timeout() {
     let library = Pool::open_with(&impatient).unwrap();
     let first = library.submit(&request(&[("gpus", "8")])).unwrap();
     let second = pool.waiter("-g 8");
-    // This rings it, so that it needs the lock as soon as it waits.
+    // This wakes it, so that it needs the lock as soon as it waits.
     for command in ["suspend", "resume"] {
         pool.run(&format!("{command} {}", first.id())).succeeds();
     }

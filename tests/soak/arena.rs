@@ -1,6 +1,6 @@
 //! The supervisor: it starts the actors, kills some of them, and notices when nobody gets on.
 //!
-//! Any transaction rings the waiters again, so steady traffic would hide a lost wake-up. Work is
+//! Any transaction wakes the waiters again, so steady traffic would hide a lost wake-up. Work is
 //! therefore given out in short rounds, and each must drain by itself before the next begins.
 
 use std::io::{ErrorKind, Read, Write};
@@ -32,7 +32,7 @@ const ONLY_THE_ACTOR: [&str; 4] = ["--exact", "soak", "--nocapture", "--test-thr
 pub enum Sabotage {
     /// Victims take every other process's lease for dead.
     Blind,
-    /// Nobody is rung.
+    /// Nobody is woken.
     Mute,
 }
 

@@ -125,6 +125,6 @@ fn double_grant_is_noticed_when_liveness_is_broken() {
 }
 
 #[test]
-fn lost_wake_up_is_noticed_when_nobody_is_rung() {
+fn lost_wake_up_is_noticed_when_nobody_is_woken() {
     assert_is_noticed(Sabotage::Mute, Hangs);
 }

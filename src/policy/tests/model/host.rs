@@ -39,7 +39,7 @@ struct Process {
     has_fifo: bool,
     /// The GPUs that it believes it holds.
     gpus: [bool; GPUS],
-    is_rung: bool,
+    is_woken: bool,
     is_stopped: bool,
     /// Time has passed since its transaction read the clock.
     is_late: bool,
@@ -50,7 +50,7 @@ const GONE: Process = Process {
     step: Step::Rest(Standing::Gone),
     has_fifo: false,
     gpus: [false; GPUS],
-    is_rung: false,
+    is_woken: false,
     is_stopped: false,
     is_late: false,
 };
@@ -137,7 +137,7 @@ impl Host {
             && match process.step {
                 Step::Lock(_) => !self.is_locked() || sabotage == Some(Sabotage::NoLock),
                 Step::Rest(Standing::Waiting { watch, .. }) => {
-                    process.is_rung
+                    process.is_woken
                         || (sabotage != Some(Sabotage::NoWatch) && watch.iter().any(is_dead))
                 }
                 Step::Arrive | Step::Rest(_) => false,
@@ -286,7 +286,7 @@ impl Host {
             Step::Read(call) => {
                 process.has_fifo = call.is_by_owner();
                 process.gpus = [false; GPUS];
-                process.is_rung &= call == Call::CheckIn || sabotage == Some(Sabotage::NoSilence);
+                process.is_woken &= call == Call::CheckIn || sabotage == Some(Sabotage::NoSilence);
                 Step::Decide(self.input(pid, call))
             }
             Step::Decide(input) => {
@@ -326,7 +326,7 @@ impl Host {
     fn wake_first(&mut self, to_wake: Pids) -> Pids {
         let mut pids = to_wake.iter();
         if let Some(first) = pids.next() {
-            self.processes[first].is_rung = self.processes[first].has_fifo;
+            self.processes[first].is_woken = self.processes[first].has_fifo;
         }
         pids.collect()
     }
