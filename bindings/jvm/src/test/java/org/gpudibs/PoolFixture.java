@@ -61,8 +61,18 @@ abstract class PoolFixture {
   }
 
   Process keep(Process process) {
-    cleanUp.add(() -> process.destroyForcibly().waitFor());
+    cleanUp.add(() -> killTree(process));
     return process;
+  }
+
+  /** A keeper that outlived its `run` would write to the directory while JUnit deletes it. */
+  private static void killTree(Process process) throws Exception {
+    List<ProcessHandle> descendants =
+        process.isAlive() ? process.descendants().collect(Collectors.toList()) : List.of();
+    process.destroyForcibly().waitFor();
+    descendants.forEach(ProcessHandle::destroyForcibly);
+    // A zombie counts as alive until it is reaped, but has no command.
+    eventually(() -> descendants.stream().allMatch(it -> it.info().command().isEmpty()));
   }
 
   Lease hold(Request request) {
