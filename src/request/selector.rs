@@ -130,6 +130,10 @@ fn not_a_device(item: &str) -> Error {
 impl fmt::Display for Selector {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            // Bare, it would be read back as the start of a UUID.
+            Self::Index(index) if index.to_string().len() == SHORTEST_BARE_UUID => {
+                write!(out, "0{index}")
+            }
             Self::Index(index) => index.fmt(out),
             Self::Uuid(prefix) => prefix.fmt(out),
             Self::Bus(address) => address.fmt(out),
@@ -164,6 +168,13 @@ mod tests {
                 Ok(vec![Index(0), Index(1)]),
                 "{text}"
             );
+        }
+    }
+
+    #[test]
+    fn index_of_any_length_reads_back_as_an_index() {
+        for index in (0..10).map(|power| Index(10_u32.pow(power))) {
+            assert_eq!(Selector::parse_list(&index.to_string()), Ok(vec![index]));
         }
     }
 
