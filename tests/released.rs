@@ -94,7 +94,7 @@ fn released_waiter_that_has_lost_its_fifo_blocks_nobody() {
 
 #[test_with::env(RELEASED_GPUDIBS)]
 #[test]
-fn duty_of_a_stopped_waiter_passes_on_while_a_released_one_checks_in() {
+fn assignment_of_a_stopped_waiter_passes_on_while_a_released_one_checks_in() {
     let pool = TestPool::editable("dgx-h100");
     // With only the fields that the released version reads.
     let gpu = |index| json!({"index": index, "uuid": format!("GPU-{index:08x}"), "name": "GPU"});

@@ -70,7 +70,7 @@ fn waiter_keeps_an_undrained_gpu_in_place_of_one_that_was_just_freed_and_drained
 }
 
 #[test]
-fn waiter_is_rung_when_the_drains_in_its_way_change() {
+fn waiter_is_woken_when_the_drains_in_its_way_change() {
     let mut world = World::new("dgx-1", "");
     world.ask(1, "gpus=8");
     let [_, all] = ["gpus=1", "gpus=8"].map(|keys| world.ask(2, keys));

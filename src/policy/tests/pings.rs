@@ -111,7 +111,7 @@ fn one_late_waiter_wakes_only_a_few_of_a_long_queue() {
 }
 
 #[test]
-fn duty_of_a_stopped_waiter_passes_to_the_next() {
+fn assignment_of_a_stopped_waiter_passes_to_the_next() {
     let mut world = World::new("dgx-h100", "");
     world.ask(1, "gpus=7");
     world.use_without_lease(7, 40);

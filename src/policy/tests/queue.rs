@@ -121,7 +121,7 @@ fn inner_lease_stays_booked_when_its_outer_one_is_forced_out() {
 }
 
 #[test]
-fn hand_over_rings_few_however_long_the_queue_is() {
+fn hand_over_wakes_few_however_long_the_queue_is() {
     let mut world = World::new("dgx-h100", "");
     let holder = world.ask(1, "gpus=8");
     (0..100).for_each(|_| _ = world.ask(1, "gpus=8"));

@@ -8,12 +8,12 @@ use super::decisions::{
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sabotage {
     NoLock,
-    RingAfterCommit,
+    WakeAfterCommit,
     NoWatch,
     /// Only the lead has a timer.
     NoStandby,
     /// A woken waiter leaves the wake-up in its FIFO.
-    NoSilence,
+    NoTakeWakeups,
 }
 
 /// What a process does next.
@@ -286,7 +286,8 @@ impl Host {
             Step::Read(call) => {
                 process.has_fifo = call.is_by_owner();
                 process.gpus = [false; GPUS];
-                process.is_woken &= call == Call::CheckIn || sabotage == Some(Sabotage::NoSilence);
+                process.is_woken &=
+                    call == Call::CheckIn || sabotage == Some(Sabotage::NoTakeWakeups);
                 Step::Decide(self.input(pid, call))
             }
             Step::Decide(input) => {
@@ -296,7 +297,7 @@ impl Host {
             }
             Step::WakeOrCommit(decision)
                 if decision.to_wake != Pids::default()
-                    && sabotage != Some(Sabotage::RingAfterCommit) =>
+                    && sabotage != Some(Sabotage::WakeAfterCommit) =>
             {
                 let to_wake = self.wake_first(decision.to_wake);
                 Step::WakeOrCommit(Decision {

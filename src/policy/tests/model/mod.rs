@@ -188,7 +188,7 @@ fn request_is_lost_without_the_lock() {
 
 #[test]
 fn wake_up_is_lost_if_the_commit_comes_first() {
-    assert_breaks(Sabotage::RingAfterCommit, WOKEN, &[Operator, Two], 1, 0);
+    assert_breaks(Sabotage::WakeAfterCommit, WOKEN, &[Operator, Two], 1, 0);
 }
 
 #[test]
@@ -203,5 +203,11 @@ fn stopped_lead_hangs_the_queue_without_standby_timers() {
 
 #[test]
 fn waiter_never_rests_if_it_leaves_its_wake_up_unread() {
-    assert_breaks(Sabotage::NoSilence, COMES_TO_REST, &[One, One, Two], 0, 0);
+    assert_breaks(
+        Sabotage::NoTakeWakeups,
+        COMES_TO_REST,
+        &[One, One, Two],
+        0,
+        0,
+    );
 }
