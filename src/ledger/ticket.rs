@@ -61,6 +61,9 @@ pub(crate) struct Ticket {
     /// When the owner was woken, if it has not checked in since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rung_at: Option<Millis>,
+    /// Whether the owner's last check-in was a late answer to a wake-up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_late: bool,
     /// A digest of the owner's latest watch assignment.
     #[serde(default)]
     pub duty: u32,

@@ -16,6 +16,8 @@ const LATE_MILLIS: Millis = 1000;
 /// A successor is not woken again until the whole queue could have answered. Otherwise the answers
 /// could keep each other late.
 const REST_PER_WAITER: Millis = 30;
+/// The same after a late answer, which may mean that the host is overloaded.
+const LONG_REST_PER_WAITER: Millis = 300;
 /// How many waiters are woken together. All of them must get the lock well within `ANSWER_MILLIS`.
 pub(super) const BATCH: usize = 16;
 
@@ -55,13 +57,20 @@ fn intervals_in_the_way(plan: &Plan) -> BTreeMap<LeaseId, Millis> {
     in_order.copied().zip(intervals).collect()
 }
 
+/// Whether a woken waiter has taken so long that it may be stopped.
+pub(super) fn is_late(ticket: &Ticket, now: Now) -> bool {
+    ticket
+        .rung_at
+        .is_some_and(|woken_at| now.is_past(woken_at, LATE_MILLIS))
+}
+
 /// The waiters that could be next if the late ones are passed over, so that their times to answer run
 /// together. Each late waiter adds a batch, so a few rounds reach the end of any run of stopped ones.
 fn successors(queue: &[(LeaseId, &Ticket)], now: Now) -> Vec<LeaseId> {
     let waiters = queue.len() as u64;
     // In a long queue, a waiter may be passed over before any transaction has found it late.
     let forgotten_after = ANSWER_MILLIS + 2 * standby_period(waiters);
-    let rest = waiters * REST_PER_WAITER;
+    let rest = rest(queue, now);
     let (mut budget, mut since, mut successors) = (0, 0, Vec::new());
     let mut wanted: BTreeSet<Option<Slot>> = BTreeSet::new();
     for &(id, ticket) in queue {
@@ -69,7 +78,7 @@ fn successors(queue: &[(LeaseId, &Ticket)], now: Now) -> Vec<LeaseId> {
         let mut devices = ticket.all_candidates().map(Some).chain(none);
         match ticket.rung_at {
             Some(woken_at) if now.is_past(woken_at, forgotten_after) => {}
-            Some(woken_at) if now.is_past(woken_at, LATE_MILLIS) => {
+            Some(woken_at) if is_late(ticket, now) => {
                 (budget, since) = (budget + BATCH, since.max(woken_at));
                 wanted.extend(devices);
             }
@@ -82,4 +91,14 @@ fn successors(queue: &[(LeaseId, &Ticket)], now: Now) -> Vec<LeaseId> {
         }
     }
     successors
+}
+
+/// How long a successor is left alone after it has checked in.
+fn rest(queue: &[(LeaseId, &Ticket)], now: Now) -> Millis {
+    let long_rest = queue.len() as Millis * LONG_REST_PER_WAITER;
+    let mut late_answers = queue.iter().filter(|(_, ticket)| ticket.was_late);
+    match late_answers.any(|(_, ticket)| !now.is_past(ticket.seen_at, long_rest)) {
+        true => long_rest,
+        false => queue.len() as Millis * REST_PER_WAITER,
+    }
 }

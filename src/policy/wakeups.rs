@@ -54,6 +54,7 @@ impl WatchAssignment {
 /// Records that a waiter has checked in.
 pub(crate) fn answer(ledger: &mut Ledger, id: LeaseId, now: Now) {
     if let Some(ticket) = ledger.get_mut(id).and_then(|entry| entry.ticket.as_mut()) {
+        ticket.was_late = pings::is_late(ticket, now);
         (ticket.seen_at, ticket.rung_at) = (now.millis, None);
     }
 }

@@ -1,5 +1,7 @@
 //! Who is woken to show that it responds.
 
+use std::collections::BTreeSet;
+
 use super::world::World;
 use crate::ledger::LeaseId;
 use crate::policy;
@@ -108,6 +110,77 @@ fn one_late_waiter_wakes_only_a_few_of_a_long_queue() {
     assert_eq!(world.woken(), queue[..17]);
     world.now.millis += 3500;
     assert_eq!(world.woken(), queue[..1]);
+}
+
+/// How many answers follow a hiccup of 2 s, in any order, if every tenth takes `slow` ms and the others `usual`.
+/// None if they still go on after a minute.
+fn answers_after_a_hiccup(usual: u64, slow: u64) -> Option<usize> {
+    let mut world = World::new("dgx-h100", "");
+    world.ask(1, "gpus=8");
+    let queue = Vec::from_iter((0..60).map(|_| world.ask(1, "gpus=8")));
+    world.now.millis += 10_000;
+    let mut woken = BTreeSet::new();
+    for _ in 0..3 {
+        world.now.millis += 1000;
+        woken.extend(check_in(&mut world, queue[59]));
+    }
+    assert_eq!(woken.len(), 59);
+    let (mut random, end) = (fastrand::Rng::with_seed(1), world.now.millis + 60_000);
+    let mut answers = 0;
+    while let Some(&next) = random.choice(&woken) {
+        woken.remove(&next);
+        answers += 1;
+        world.now.millis += if answers % 10 == 0 { slow } else { usual };
+        woken.extend(check_in(&mut world, next));
+        if world.now.millis > end {
+            return None;
+        }
+    }
+    Some(answers)
+}
+
+#[test]
+fn late_answers_on_a_slow_host_do_not_keep_the_queue_awake() {
+    for (usual, slow) in [(60, 60), (120, 120), (60, 600)] {
+        let answers = answers_after_a_hiccup(usual, slow);
+        assert!(
+            answers.is_some_and(|it| it < 120),
+            "{usual} ms: {answers:?}"
+        );
+    }
+}
+
+#[test]
+fn waiters_that_are_stopped_again_after_a_late_answer_cost_one_long_rest() {
+    let mut world = World::new("dgx-h100", "");
+    let holder = world.ask(1, "gpus=8");
+    let stopped = Vec::from_iter((0..59).map(|_| world.ask(1, "gpus=8")));
+    let last = world.ask(1, "gpus=8");
+    world.stopped = stopped.clone();
+    assert_eq!(seconds_until_held(&mut world, last), None);
+    for id in stopped {
+        policy::answer(&mut world.ledger, id, world.now);
+    }
+    world.release(holder);
+    // The rest is 18 s in a queue of 60.
+    assert_eq!(seconds_until_held(&mut world, last), Some(24));
+}
+
+#[test]
+fn busy_waiters_do_not_shield_stopped_ones() {
+    let mut world = World::new("dgx-h100", "order = 'fifo'");
+    let holder = world.ask(1, "gpus=8");
+    world.stopped = (0..10).map(|_| world.ask(1, "gpus=8")).collect();
+    let next = world.ask(1, "gpus=8");
+    let busy = [1; 2].map(|uid| world.ask(uid, "gpus=1"));
+    world.now.millis += 1000;
+    world.release(holder);
+    for id in busy.into_iter().cycle().take(60) {
+        world.now.millis += 100;
+        policy::answer(&mut world.ledger, id, world.now);
+        world.settle(Some(id));
+    }
+    assert!(world.is_held(next));
 }
 
 #[test]
